@@ -1,0 +1,3 @@
+from bowspark.cli import main
+
+main()

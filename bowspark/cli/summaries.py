@@ -1,0 +1,160 @@
+"""Results as people read them."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bowspark.cli.terminal import printable
+from bowspark.errors import listing
+
+if TYPE_CHECKING:
+    from bowspark.features.census import RowCounts
+    from bowspark.models.metrics import Metrics
+    from bowspark.workflows.apply import AppliedRows, ApplyResult
+    from bowspark.workflows.runs import RunSummary
+    from bowspark.workflows.scoring import Evaluation
+    from bowspark.workflows.train import TrainResult
+
+_MOST_LINES = 25
+_MOST_CLASSES_IN_A_MATRIX = 8
+_LISTED_MISTAKES = 5
+
+
+def say(name: str, value: object) -> None:
+    click.echo(f"{click.style(f'{name:<10}', bold=True)}{printable(value)}")
+
+
+def table(
+    headers: Sequence[object], rows: Iterable[Sequence[object]], left: Sequence[int] = (0,)
+) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False)
+    for number, header in enumerate(headers):
+        justify = "left" if number in left else "right"
+        grid.add_column(Text(printable(header)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console(highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(grid)
+
+
+def show_training(result: "TrainResult") -> None:
+    if not result.changed:
+        click.echo("Nothing changed since this run was made, so nothing was published.")
+    elif result.metrics:
+        show_metrics(result.metrics, with_confusion=False)
+    say("Engine", result.engine)
+    say("Files", f"{result.files.read:,} read, {result.files.reused:,} reused")
+    say("Rows", _rows(result.rows, trained="trained", held_out="held out", unlabelled="unlabelled"))
+    if result.test_rows:
+        say("Test rows", _rows(result.test_rows, held_out="measured", unlabelled="unlabelled"))
+    say("Terms", f"{result.terms:,}")
+    if result.classifier:
+        details = ", ".join(f"{k} {v}" for k, v in result.classifier.items() if k != "name")
+        say("Model", f"{result.classifier['name']} ({details}), {len(result.labels):,} classes")
+    if result.metrics:
+        _headline(result.metrics)
+    for note in result.notes:
+        say("Note", note)
+    say("Published" if result.published else "Kept", result.run)
+
+
+def show_evaluation(result: "Evaluation") -> None:
+    assert result.metrics
+    show_metrics(result.metrics, with_confusion=True)
+    say("Rows", _rows(result.rows, held_out="measured", unlabelled="unlabelled"))
+    _headline(result.metrics)
+
+
+def show_metrics(metrics: "Metrics", *, with_confusion: bool) -> None:
+    classes = metrics.per_class
+    if len(classes) > _MOST_LINES:
+        click.echo(f"The {_MOST_LINES} weakest of {len(classes):,} classes (--json has all):")
+        classes = sorted((c for c in classes if c.support), key=lambda c: c.f1)[:_MOST_LINES]
+    rows = [
+        (c.label, f"{c.precision:.3f}", f"{c.recall:.3f}", f"{c.f1:.3f}", f"{c.support:,}")
+        for c in classes
+    ]
+    table(("class", "precision", "recall", "F1", "rows"), rows)
+    click.echo()
+    if with_confusion and metrics.confusion:
+        _confusion([c.label for c in metrics.per_class], metrics.confusion)
+        click.echo()
+
+
+def show_applied(result: "ApplyResult") -> None:
+    written = [summary for summary in result.partitions if summary.changed]
+    if not result.changed:
+        click.echo("Nothing changed, so nothing was written.")
+    else:
+        rows = [
+            (
+                s.partition or "(all)",
+                f"{s.rows:,}",
+                f"{s.unknown_share:.1%}",
+                listing((f"{share.label} {share.share:.0%}" for share in s.labels), 4),
+            )
+            for s in written[-_MOST_LINES:]
+        ]
+        last = "predicted" if any(summary.labels for summary in written) else ""
+        table(("partition", "rows", "unknown words", last), rows, left=(0, 3))
+        click.echo()
+        say("Engine", result.engine)
+        say("Rows", _rows(result.rows))
+    say("Parts", f"{len(written):,} written, {len(result.partitions) - len(written):,} up to date")
+    for note in result.notes:
+        say("Note", note)
+    say("Output", result.out)
+
+
+def show_predictions(predictions: list[dict[str, Any]]) -> None:
+    rows = [(p["prediction"], f"{p['probability']:.3f}", p["known_terms"]) for p in predictions]
+    table(("prediction", "probability", "known terms"), rows)
+
+
+def show_runs(runs: "list[RunSummary]") -> None:
+    def scores(run: "RunSummary") -> list[str]:
+        return [
+            f"{run.metrics[name]:.4f}" if run.metrics else "-" for name in ("accuracy", "macro_f1")
+        ]
+
+    def status(run: "RunSummary") -> str:
+        marks = {"current": run.current, "pinned": run.pinned, "held back": run.held_back}
+        return ", ".join(mark for mark, applies in marks.items() if applies)
+
+    rows = [(r.run, f"{r.rows:,}", f"{r.terms:,}", *scores(r), status(r)) for r in runs]
+    table(("run", "rows", "terms", "accuracy", "macro-F1", "status"), rows, left=(0, 5))
+
+
+def _headline(metrics: "Metrics") -> None:
+    say(
+        "Accuracy",
+        f"{metrics.accuracy:.2%} on {metrics.rows:,} rows, macro-F1 {metrics.macro_f1:.4f}",
+    )
+    if metrics.unseen_labels:
+        say("Note", f"Never seen in training, so always wrong: {listing(metrics.unseen_labels)}.")
+
+
+def _confusion(labels: list[Any], matrix: list[list[int]]) -> None:
+    if len(labels) <= _MOST_CLASSES_IN_A_MATRIX:
+        rows = [(label, *row) for label, row in zip(labels, matrix, strict=True)]
+        table(("true \\ predicted", *labels), rows)
+        return
+    cells = [(n, t, p) for t, row in enumerate(matrix) for p, n in enumerate(row) if n and t != p]
+    worst = sorted(cells, reverse=True)[:_LISTED_MISTAKES]
+    rows = [(labels[true], labels[predicted], f"{n:,}") for n, true, predicted in worst]
+    table(("true", "most often taken for", "rows"), rows, left=(0, 1))
+
+
+def _rows(rows: "RowCounts | AppliedRows", **parts: str) -> str:
+    def counted(names: dict[str, str]) -> str:
+        counts = ((getattr(rows, field), name) for field, name in names.items())
+        return ", ".join(f"{count:,} {name}" for count, name in counts if count)
+
+    split, amiss = counted(parts), counted({"empty": "empty", "invalid_utf8": "with invalid UTF-8"})
+    return f"{rows.read:,} read" + (split and f": {split}") + (amiss and f" ({amiss})")

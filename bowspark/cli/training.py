@@ -1,0 +1,81 @@
+"""The commands that make a run."""
+
+from typing import Any
+
+import click
+
+from bowspark.cli import options, summaries
+from bowspark.cli.options import Call, setting
+from bowspark.cli.terminal import printable
+
+HELD_BACK = 3
+
+_no_vectors = setting("--vectors/--no-vectors", "training.vectors", "Write vectors. [default: yes]")
+
+
+@click.command()
+@options.inputs
+@options.out
+@setting(
+    "--holdout",
+    "training.holdout",
+    "Rows to measure on. [default: 0.2]",
+    type=float,
+    metavar="SHARE",
+)
+@click.option("--test", metavar="INPUT", multiple=True, help="Measure on this, not on a holdout.")
+@setting("--refit/--no-refit", "training.refit", "Measure, then train on all rows.")
+@_no_vectors
+@setting(
+    "--min-accuracy", "gate.min_accuracy", "Publish only above this.", type=float, metavar="SHARE"
+)
+@setting(
+    "--max-drop",
+    "gate.max_drop",
+    "Largest fall below the current model.",
+    type=float,
+    metavar="SHARE",
+)
+@options.common
+def train(inputs: tuple[str, ...], out: str, test: tuple[str, ...], **given: Any) -> int:
+    """Make TF-IDF vectors and a classifier from labelled text.
+
+    A rerun to the same --out reads only new and changed files.
+
+    \b
+    Example:
+      bowspark train lake/reviews --out models/reviews --min-accuracy 0.85
+    """
+    if test and given["training__holdout"]:
+        raise click.UsageError("Give --holdout or --test, not both.")
+    return _train(Call.of(given), inputs, out, test=test)
+
+
+@click.command()
+@options.inputs
+@options.out
+@_no_vectors
+@options.common
+def vectorize(inputs: tuple[str, ...], out: str, **given: Any) -> int:
+    """Make a vocabulary and vectors from all rows. It needs no labels.
+
+    \b
+    Example:
+      bowspark vectorize lake/reviews --out vectors/reviews --set vocabulary.min_docs=2
+    """
+    return _train(Call.of(given), inputs, out, classifies=False)
+
+
+def _train(call: Call, inputs: tuple[str, ...], out: str, **how: Any) -> int:
+    from bowspark.workflows.train import train
+
+    result = call.run(
+        lambda p: train(inputs, out, call.settings, p, **how), summaries.show_training
+    )
+    for reason in result.held_back:
+        start = "The published run fails the gate" if result.published else "Held back"
+        click.echo(f"{start}: {printable(reason)}", err=True)
+    return HELD_BACK if result.held_back else 0
+
+
+COMMANDS = [train, vectorize]

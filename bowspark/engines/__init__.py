@@ -1,0 +1,1 @@
+"""Engines only move batches: they read, map, reduce by key and write."""

@@ -1,0 +1,76 @@
+"""What a workflow may ask of an engine."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+import pyarrow as pa
+
+from bowspark.features.documents import CountedDocuments, Documents
+from bowspark.lake.inputs.columns import Wanted
+from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.outputs.sink import Sink
+from bowspark.lake.storage import Entry, Location
+from bowspark.settings import InputSettings
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# A state is anything with `merge(other)`, which may reuse itself for the result.
+Keyed = tuple[Hashable, Any]
+States = dict[Any, Any]
+# One task's work: from its batches to keyed states and, where there is a sink, tables of rows.
+# A task can run twice, so a step has no other effects.
+Step = Callable[[Iterator[T]], Iterable[Keyed | pa.Table]]
+Then = Callable[[Any, Any], Keyed]
+
+
+class Batches(Protocol[T]):
+    """Batches that are not read yet, spread over tasks."""
+
+    def map(self, function: Callable[[T], U]) -> "Batches[U]": ...
+
+    def reduce(self, step: Step[T], then: Then | None = None, sink: Sink | None = None) -> States:
+        """Merge the states of each key, away from the driver.
+
+        `then` turns each merged state into a new keyed state, and those are merged in turn.
+        With a sink, an engine may run the step twice: once for the rows, once for the states.
+        """
+
+    def write(self, step: Step[T], sink: Sink) -> States:
+        """Write rows in one pass. States must be small, since every task's go to the driver."""
+
+
+class Route(Protocol):
+    """A way for tasks to reach the files."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def cores(self) -> int: ...
+
+    def documents(self, corpus: Corpus) -> Batches[Documents]: ...
+
+    def counted(self, packs: Sequence[Entry]) -> Batches[CountedDocuments]: ...
+
+
+class Engine(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> str | None: ...
+
+    def locate(self, path: str) -> Location: ...
+
+    def open_table(self, table: Any, settings: InputSettings, wanted: Wanted) -> Corpus: ...
+
+    def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route: ...
+
+    def close(self) -> None: ...
+
+
+def merge_into(states: States, more: Iterable[Keyed]) -> States:
+    for key, state in more:
+        states[key] = states[key].merge(state) if key in states else state
+    return states

@@ -1,0 +1,115 @@
+"""The direct route: tasks read and write the files themselves, with pyarrow."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, groupby
+from math import ceil
+from typing import Any, Generic, Protocol
+
+import pyarrow as pa
+
+from bowspark.engines.base import Keyed, States, Step, T, Then, U
+from bowspark.features.documents import CountedDocuments, Documents
+from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.inputs.reading import evenly_batched, read_part
+from bowspark.lake.outputs.packs import read_pack
+from bowspark.lake.outputs.sink import Sink, SinkWriter
+from bowspark.lake.storage import Entry
+
+_LEAST_TASK_BYTES = 2 * 2**20
+_MOST_TASK_BYTES = 128 * 2**20
+
+Reader = Callable[[], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int
+    readers: list[Reader]
+
+
+Work = Callable[[Task], Iterator[Keyed]]
+
+
+class Runner(Protocol):
+    """Runs tasks somewhere, and merges their states."""
+
+    @property
+    def cores(self) -> int: ...
+
+    def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States: ...
+
+    def collect(self, tasks: list[Task], work: Work) -> States: ...
+
+
+@dataclass(frozen=True)
+class DirectRoute:
+    runner: Runner
+    name = "direct"
+
+    @property
+    def cores(self) -> int:
+        return self.runner.cores
+
+    def documents(self, corpus: Corpus) -> "DirectBatches[Documents]":
+        parts = [
+            (partial(read_part, source, part, corpus.schema), part.size)
+            for source in corpus.sources
+            if source.shard.layout
+            for part in source.shard.layout.parts
+        ]
+        return DirectBatches(self.runner, _tasks(parts, self.cores), evenly_batched)
+
+    def counted(self, packs: Sequence[Entry]) -> "DirectBatches[CountedDocuments]":
+        parts = [(partial(read_pack, pack.location), pack.size) for pack in packs]
+        return DirectBatches(self.runner, _tasks(parts, self.cores), iter)
+
+
+@dataclass(frozen=True)
+class DirectBatches(Generic[T]):
+    runner: Runner
+    tasks: list[Task]
+    prepare: Callable[[Iterator[Any]], Iterator[T]]
+
+    def map(self, function: Callable[[T], U]) -> "DirectBatches[U]":
+        prepare = self.prepare
+        return DirectBatches(self.runner, self.tasks, lambda read: map(function, prepare(read)))
+
+    def reduce(self, step: Step[T], then: Then | None = None, sink: Sink | None = None) -> States:
+        return self.runner.reduce(self.tasks, partial(_run, self.prepare, step, sink), then)
+
+    def write(self, step: Step[T], sink: Sink) -> States:
+        return self.runner.collect(self.tasks, partial(_run, self.prepare, step, sink))
+
+
+def _run(
+    prepare: Callable[..., Any], step: Step[T], sink: Sink | None, task: Task
+) -> Iterator[Keyed]:
+    batches = prepare(chain.from_iterable(read() for read in task.readers))
+    with SinkWriter(sink, task.number) if sink else nullcontext() as writer:
+        for item in step(batches):
+            if not isinstance(item, pa.Table):
+                yield item
+            elif writer:
+                writer.write(item)
+
+
+def task_count(size: int, cores: int) -> int:
+    """Few tasks, since each has a fixed cost, but a number that keeps all cores busy to the end."""
+    return max(
+        1, min(cores * ceil(size / cores / _MOST_TASK_BYTES), ceil(size / _LEAST_TASK_BYTES))
+    )
+
+
+def _tasks(parts: Sequence[tuple[Reader, int]], cores: int) -> list[Task]:
+    """Neighbouring parts, in equal shares."""
+    total = sum(size for _, size in parts)
+    count = task_count(total, cores)
+    shares, before = [], 0
+    for reader, size in parts:
+        shares.append(((before + size // 2) * count // (total + 1), reader))
+        before += size
+    groups = groupby(shares, key=lambda share: share[0])
+    return [Task(n, [reader for _, reader in group]) for n, (_, group) in enumerate(groups)]

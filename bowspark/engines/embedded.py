@@ -1,0 +1,66 @@
+"""The embedded engine: one process, a pool of threads, and no JVM."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Lock
+from typing import Any
+
+from bowspark.engines.base import Route, States, Then, merge_into
+from bowspark.engines.direct import DirectRoute, Task, Work
+from bowspark.errors import InputError
+from bowspark.lake.inputs.columns import Wanted
+from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.storage import Location, arrow_location
+from bowspark.progress import Progress
+from bowspark.settings import InputSettings
+
+# The stemmer holds the interpreter's lock, so more threads would add memory and little speed.
+_MOST_THREADS = 8
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class EmbeddedEngine:
+    name = "embedded"
+    version = None
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self.cores = min(usable_cores(), _MOST_THREADS)
+
+    def locate(self, path: str) -> Location:
+        return arrow_location(path)
+
+    def open_table(self, table: Any, settings: InputSettings, wanted: Wanted) -> Corpus:
+        raise InputError("Only Spark can read a table. Pass --engine spark, or use spark-submit.")
+
+    def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route:
+        return DirectRoute(self)
+
+    def close(self) -> None:
+        """There is nothing to stop."""
+
+    def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States:
+        states = self.collect(tasks, work)
+        return merge_into({}, (then(*keyed) for keyed in states.items())) if then else states
+
+    def collect(self, tasks: list[Task], work: Work) -> States:
+        states: States = {}
+        merging, failed = Lock(), Event()
+
+        def run(task: Task) -> None:
+            try:
+                for keyed in () if failed.is_set() else work(task):
+                    with merging:
+                        merge_into(states, [keyed])
+            except BaseException:
+                failed.set()
+                raise
+
+        with ThreadPoolExecutor(self.cores) as pool:
+            for done, _ in enumerate(pool.map(run, tasks), 1):
+                self._progress.advance(done, len(tasks))
+        return states

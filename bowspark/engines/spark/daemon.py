@@ -1,0 +1,18 @@
+"""Start Python workers for our own local session, without Spark's archives on their path.
+
+Spark puts pyspark.zip and a jar first on the path. Python then compiles pyspark anew in every
+worker, and rereads both archives' indexes before every task. The same pyspark is installed here.
+"""
+
+import sys
+from importlib.machinery import PathFinder
+
+if __name__ == "__main__":
+    folders = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]
+    if all(PathFinder.find_spec(package, folders) for package in ("pyspark", "py4j")):
+        sys.path[:] = folders
+        sys.path_importer_cache.clear()
+
+    from pyspark.daemon import manager
+
+    manager()

@@ -1,0 +1,91 @@
+"""Spark as an engine, and the choice between its two routes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyspark
+
+from bowspark.engines.base import Route, States, Then, merge_into
+from bowspark.engines.direct import DirectRoute, Task, Work
+from bowspark.engines.spark.frames import FrameRoute
+from bowspark.engines.spark.hadoop import default_scheme, hadoop_location
+from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
+from bowspark.engines.spark.session import Session, is_local_master
+from bowspark.engines.spark.tables import plan_table
+from bowspark.errors import InputError
+from bowspark.lake.inputs.columns import Wanted
+from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.storage import (
+    ArrowLocation,
+    Location,
+    arrow_location,
+    is_arrow_reachable,
+    scheme_of,
+)
+from bowspark.progress import Progress
+from bowspark.settings import InputSettings, SparkSettings
+
+
+class SparkEngine:
+    name = "spark"
+    version = pyspark.__version__
+
+    def __init__(self, settings: SparkSettings, progress: Progress) -> None:
+        self._io, self._progress = settings.io, progress
+        self.session = Session(settings, progress)
+
+    def locate(self, path: str) -> Location:
+        """A path with no scheme is on the session's default filesystem, as everywhere in Spark."""
+        own, scheme = self.session.is_own_local, scheme_of(path)
+        if scheme is None and not own:
+            scheme = default_scheme(self.session.context)
+        # The pyspark from pip has no S3 connector, but pyarrow has.
+        prefers_arrow = self._io == "direct" or (own and self._io == "auto")
+        if scheme in (None, "file") or (prefers_arrow and is_arrow_reachable(f"{scheme}:/")):
+            return arrow_location(path)
+        return hadoop_location(self.session.context, path)
+
+    def open_table(self, table: Any, settings: InputSettings, wanted: Wanted) -> Corpus:
+        with watched(self.session.context, self._progress):
+            return plan_table(self.session.sql, table, settings, wanted)
+
+    def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route:
+        """Tasks open the files themselves only when they are sure to see the very same ones."""
+        places = [root for corpus in corpora for root in corpus.roots] + ([out] if out else [])
+        reachable = all(isinstance(place, ArrowLocation) for place in places)
+        reachable = reachable and all(corpus.table is None for corpus in corpora)
+        if self._io == "direct" and not reachable:
+            raise InputError(
+                "spark.io=direct reaches only files on a shared disk or S3, and no tables. "
+                "Remove that setting."
+            )
+        local = self.session.is_own_local or is_local_master(str(self.session.context.master))
+        if self._io == "direct" or (self._io == "auto" and reachable and local):
+            return DirectRoute(_TaskRunner(self.session, self._progress))
+        return FrameRoute(self.session, self._progress)
+
+    def close(self) -> None:
+        self.session.close()
+
+
+@dataclass(frozen=True)
+class _TaskRunner:
+    session: Session
+    progress: Progress
+
+    @property
+    def cores(self) -> int:
+        return self.session.context.defaultParallelism
+
+    def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States:
+        with watched(self.session.context, self.progress):
+            return reduced(self._states(tasks, work), then, min(self.cores, max(len(tasks), 1)))
+
+    def collect(self, tasks: list[Task], work: Work) -> States:
+        with watched(self.session.context, self.progress):
+            return merge_into({}, self._states(tasks, work).collect())
+
+    def _states(self, tasks: list[Task], work: Work) -> Any:
+        spread = self.session.context.parallelize(tasks, max(len(tasks), 1))
+        return spread.flatMap(carrying_errors(work))

@@ -1,0 +1,77 @@
+"""Run a Spark job: reduce its states, show its progress, and bring our errors back whole."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pyspark import RDD, SparkContext
+
+from bowspark import errors
+from bowspark.engines.base import Keyed, States, Then
+from bowspark.errors import BowsparkError
+from bowspark.progress import Progress
+
+_CARRIED = re.compile(r"bowspark-error:([0-9a-f]+):")
+_CAUSE = re.compile(r"^(?:Caused by: )?([\w.]+(?:Error|Exception)\b.*)$", re.MULTILINE)
+_POLL_SECONDS = 0.5
+
+
+def carrying_errors(work: Callable[[Any], Iterable[Any]]) -> Callable[[Any], Iterator[Any]]:
+    """Only the text of a task's exception reaches the driver, inside a JVM trace."""
+
+    def guarded(argument: Any) -> Iterator[Any]:
+        try:
+            yield from work(argument)
+        except BowsparkError as error:
+            carried = json.dumps([type(error).__name__, str(error)]).encode().hex()
+            raise RuntimeError(f"bowspark-error:{carried}:") from error
+
+    return guarded
+
+
+def reduced(states: "RDD[Keyed]", then: Then | None, partitions: int) -> States:
+    merged = states.reduceByKey(_merge, partitions)
+    if then:
+        merged = merged.map(lambda keyed: then(*keyed)).reduceByKey(_merge, 1)
+    return dict(merged.collect())
+
+
+def _merge(first: Any, second: Any) -> Any:
+    return first.merge(second)
+
+
+@contextmanager
+def watched(context: SparkContext, progress: Progress) -> Iterator[None]:
+    ended = threading.Event()
+
+    def follow() -> None:
+        tracker = context.statusTracker()
+        while not ended.wait(_POLL_SECONDS):
+            with suppress(Exception):
+                if stage := tracker.getStageInfo(min(tracker.getActiveStageIds())):
+                    progress.advance(stage.numCompletedTasks, stage.numTasks)
+
+    threading.Thread(target=follow, daemon=True).start()
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] in ("py4j", "pyspark"):
+            raise _explained(str(error)) from error
+        raise
+    finally:
+        ended.set()
+
+
+def _explained(trace: str) -> BowsparkError:
+    if carried := _CARRIED.search(trace):
+        kind, message = json.loads(bytes.fromhex(carried[1]))
+        return getattr(errors, kind)(message)
+    headline = next((line for line in trace.splitlines() if "An error occ" not in line), "")
+    causes = dict.fromkeys([headline.lstrip(": ")[:600], *_CAUSE.findall(trace)[-1:]])
+    advice = ""
+    if "ModuleNotFoundError" in trace:
+        advice = "\nThe executors' Python lacks a package. docs/cluster.md shows how to ship them."
+    return BowsparkError("Spark failed: " + "\n".join(causes) + advice)

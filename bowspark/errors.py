@@ -1,0 +1,43 @@
+"""Failures that we can explain. Each message gives the cause and the remedy."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_URL_PASSWORD = re.compile(r"(?<=://)[^\s:/@]*:(?!\d+/)[^\s@]*@")
+_URL_QUERY = re.compile(r"(://[^\s?]*)\?\w+=[^\s'\"]*")
+
+
+class BowsparkError(Exception):
+    """Something outside the user's settings and input went wrong."""
+
+    exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
+
+
+class InputError(BowsparkError, ValueError):
+    """The settings or the input are wrong."""
+
+    exit_status = 2
+
+
+class DamagedCountsError(BowsparkError):
+    """The count cache cannot be read, and has to be rebuilt."""
+
+
+def without_secrets(text: str) -> str:
+    """Drop the password and the query, which may hold a token, from every URL in a text."""
+    return _URL_QUERY.sub(r"\1", _URL_PASSWORD.sub("", text))
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    nearest = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,1 @@
+"""From terms to counts, a vocabulary and weighted vectors."""

@@ -1,0 +1,70 @@
+"""Tables that add up: the state behind every total that tasks compute in parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+_LEAST_ROWS_TO_FOLD = 1_000_000
+
+
+def table_to_bytes(table: pa.Table, compression: str | None = None) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def table_from_bytes(data: object) -> pa.Table:
+    return pa.ipc.open_stream(data).read_all()
+
+
+class Sums:
+    """Rows with equal `keys` add their other columns.
+
+    Parts wait until they outweigh the folded table, so that many merges take linear time.
+    """
+
+    def __init__(self, table: pa.Table, keys: Sequence[str], *, folded: bool = False) -> None:
+        self._keys = list(keys)
+        self._parts = [table]
+        self._folded = folded
+
+    def merge(self, other: "Sums") -> "Sums":
+        self._parts += other._parts
+        self._folded = False
+        waiting = sum(len(part) for part in self._parts[1:])
+        if waiting > max(len(self._parts[0]), _LEAST_ROWS_TO_FOLD) or len(self._parts) > 1_000:
+            self.table()
+        return self
+
+    def table(self) -> pa.Table:
+        if not self._folded:
+            table = pa.concat_tables(self._parts)
+            totals = [name for name in table.column_names if name not in self._keys]
+            grouped = table.group_by(self._keys, use_threads=False)
+            summed = grouped.aggregate([(name, "sum") for name in totals])
+            columns = [name if name in self._keys else f"{name}_sum" for name in table.column_names]
+            self._parts = [summed.select(columns).rename_columns(table.column_names)]
+            self._folded = True
+        return self._parts[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling a slice of an Arrow table would carry the whole of its buffers.
+        return _restored, (table_to_bytes(self.table()), self._keys)
+
+
+def _restored(data: bytes, keys: list[str]) -> Sums:
+    return Sums(table_from_bytes(data), keys, folded=True)
+
+
+@dataclass(frozen=True)
+class Total:
+    """A number, or an array of numbers, that adds up."""
+
+    value: Any
+
+    def merge(self, other: "Total") -> "Total":
+        return Total(self.value + other.value)

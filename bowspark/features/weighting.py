@@ -1,0 +1,57 @@
+"""The formulas that turn counts into weights."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from bowspark.features.counts import sparse_rows
+from bowspark.settings import WeightingSettings
+from bowspark.text.buffers import Floats, Ints
+
+BM25_SATURATION = 1.2
+BM25_LENGTH_EFFECT = 0.75
+
+
+def inverse_document_frequency(doc_counts: Ints, documents: int, formula: str) -> Floats:
+    if formula == "none":
+        return np.ones(len(doc_counts))
+    if formula == "classic":
+        return np.log(documents / (1.0 + doc_counts))
+    return np.log((1.0 + documents) / (1.0 + doc_counts)) + (formula == "smooth")
+
+
+def weighted(
+    counts: csr_matrix, idf: Floats, mean_length: float, settings: WeightingSettings
+) -> csr_matrix:
+    values = idf[counts.indices]
+    values *= _term_weights(counts, mean_length, settings.tf)
+    if settings.norm != "none":
+        if settings.norm == "l2":
+            norms = np.sqrt(row_sums(values * values, counts.indptr))
+        else:
+            norms = row_sums(np.abs(values), counts.indptr)
+        norms[norms == 0] = 1
+        values /= np.repeat(norms, np.diff(counts.indptr))
+    return sparse_rows(values, counts.indices, counts.indptr, counts.shape[1])
+
+
+def _term_weights(counts: csr_matrix, mean_length: float, formula: str) -> NDArray[Any] | float:
+    if formula == "binary":
+        return 1.0
+    if formula == "log":
+        return 1 + np.log(counts.data, dtype=np.float64)
+    if formula == "bm25":
+        relative_lengths = row_sums(counts.data, counts.indptr) / mean_length
+        damping = BM25_SATURATION * (1 - BM25_LENGTH_EFFECT + BM25_LENGTH_EFFECT * relative_lengths)
+        damping = np.repeat(damping, np.diff(counts.indptr))
+        return counts.data * (BM25_SATURATION + 1) / (counts.data + damping)
+    return counts.data
+
+
+def row_sums(values: NDArray[Any], offsets: Ints) -> Floats:
+    sums = np.zeros(len(offsets) - 1)
+    filled = offsets[:-1] < offsets[1:]
+    sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.float64)
+    return sums

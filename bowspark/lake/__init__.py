@@ -1,0 +1,1 @@
+"""Files: where they are, how input is read, and what we write."""

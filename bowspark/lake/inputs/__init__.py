@@ -1,0 +1,1 @@
+"""From what the user names as INPUT to batches of documents."""

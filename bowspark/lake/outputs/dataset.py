@@ -1,0 +1,163 @@
+"""A plain Parquet data set whose partitions are replaced one by one.
+
+New files are staged, a ledger is written that names every file that should exist, and then the
+folder is made to match the ledger. Whoever comes next can finish that last step, so a kill at any
+moment loses nothing. `_SUCCESS` is absent for as long as the two differ.
+"""
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from bowspark.errors import InputError, listing
+from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.outputs.leases import RUN_NAME, Lease
+from bowspark.lake.outputs.sink import Sink
+from bowspark.lake.partitions import parse_partition, partition_folder
+from bowspark.lake.records import FORMAT_VERSION, read_record
+from bowspark.lake.storage import Location
+
+
+@dataclass(frozen=True)
+class PartitionRecord:
+    fingerprint: str
+    summary: dict[str, Any]
+    files: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Ledger:
+    # What every partition must have in common, by what the user would call it.
+    shape: dict[str, str] = field(default_factory=dict)
+    partitions: dict[str, PartitionRecord] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+
+
+class Dataset:
+    def __init__(self, out: Location, lease: Lease, shape: dict[str, str]) -> None:
+        self._out, self._lease, self._shape = out, lease, shape
+        self._staging = out / "_staging"
+
+    def up_to_date(self, fingerprints: dict[str, str]) -> dict[str, PartitionRecord]:
+        """Those of these partitions that need no rewrite."""
+        with self._turn():
+            ledger = self._recovered()
+            present = self._our_files()
+        self._check_shape(ledger, fingerprints)
+        return {
+            folder: record
+            for folder, record in ledger.partitions.items()
+            if ledger.shape == self._shape
+            and record.fingerprint == fingerprints.get(folder)
+            and present.issuperset(record.files)
+        }
+
+    def sink(self, schema: pa.Schema, corpus: Corpus) -> Sink:
+        return Sink(
+            self._staging / self._lease.run, schema, corpus.partition_keys, corpus.has_small_files
+        )
+
+    def commit(self, sink: Sink, records: dict[str, PartitionRecord]) -> None:
+        for entry in sink.written():
+            staged = entry.location.below(sink.folder)
+            folder = partition_folder(sink.partition_keys, parse_partition(staged))
+            records[folder].files.append(_final_name(staged, self._lease.run))
+        self._lease.renew()
+        with self._turn():
+            ledger = self._recovered()
+            self._check_shape(ledger, records)
+            # Partitions that the user deleted are forgotten.
+            present = self._our_files()
+            stay = {
+                folder: record
+                for folder, record in ledger.partitions.items()
+                if not (record.files and present.isdisjoint(record.files))
+            }
+            ledger = _Ledger(self._shape, stay | records)
+            (self._out / "_SUCCESS").delete()
+            (self._out / "_ledger.json").write_json(ledger)
+            self._settle(ledger)
+
+    def clear_staging(self) -> None:
+        """Of this run and of dead ones. Files that the ledger names are moved in first."""
+        with self._turn():
+            staged = self._staging.children()
+            live = self._lease.other_live_runs()
+            self._recovered()
+            for child in staged:
+                if child.location.name not in live:
+                    child.location.delete()
+
+    def _recovered(self) -> _Ledger:
+        ledger = read_record(self._out / "_ledger.json", _Ledger)
+        if ledger and not (self._out / "_SUCCESS").exists():
+            self._settle(ledger)
+        return ledger or _Ledger()
+
+    def _settle(self, ledger: _Ledger) -> None:
+        named = {name for record in ledger.partitions.values() for name in record.files}
+        present = self._our_files()
+        for name in present - named:  # First, so that no row is ever there twice.
+            (self._out / name).delete()
+        for run in {match[0] for name in named - present if (match := RUN_NAME.search(name))}:
+            for entry in (self._staging / run).files():
+                name = _final_name(entry.location.below(self._staging / run), run)
+                if name in named:
+                    entry.location.move_to(self._out / name)
+                    present.add(name)
+        if present >= named:
+            (self._out / "_SUCCESS").write_bytes(b"")
+
+    def _our_files(self) -> set[str]:
+        tops = [c for c in self._out.children() if c.location.name not in ("_staging", "_leases")]
+        files = (f for top in tops for f in (top.location.files() if top.is_folder else [top]))
+        return {f.location.below(self._out) for f in files if _is_ours(f.location.name)}
+
+    def _check_shape(self, ledger: _Ledger, covered: dict[str, Any]) -> None:
+        others = [folder for folder in ledger.partitions if folder not in covered]
+        if ledger.shape == self._shape or not others:
+            return
+        present = self._our_files()
+        others = [f for f in others if not present.isdisjoint(ledger.partitions[f].files)]
+        differing = [name for name in self._shape if ledger.shape.get(name) != self._shape[name]]
+        if others:
+            raise InputError(
+                f"{self._out} holds partitions that this input does not cover "
+                f"({listing((folder or 'the top folder' for folder in others), 3)}), and they "
+                f"differ from this run in their {' and '.join(differing)}. Give input for them "
+                "too, delete them, or choose a new --out."
+            )
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One run at a time changes the folder. A dead run's turn counts for nothing."""
+        turns = self._out / "_leases" / "turns"
+        mine = turns / self._lease.run
+        try:
+            while True:
+                mine.write_bytes(b"")
+                asking = [child.location for child in turns.children()]
+                live = self._lease.other_live_runs()
+                if not any(turn.name in live for turn in asking):
+                    break
+                mine.delete()
+                time.sleep(random.uniform(0.05, 0.5))
+            for turn in asking:
+                if turn != mine and RUN_NAME.fullmatch(turn.name):
+                    turn.delete()
+            yield
+        finally:
+            mine.delete()
+
+
+def _final_name(staged: str, run: str) -> str:
+    return f"{staged.removesuffix('.parquet')}-{run}.parquet"
+
+
+def _is_ours(name: str) -> bool:
+    return name.startswith("part-") and name.endswith(".parquet") and bool(RUN_NAME.search(name))

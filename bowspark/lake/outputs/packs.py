@@ -1,0 +1,74 @@
+"""Stored counts. A pack is a Parquet file with one row for each batch of counted documents.
+
+The batch is opaque bytes, so that Spark's own reader and writer move it at the speed of a copy.
+"""
+
+import zlib
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bowspark.errors import DamagedCountsError
+from bowspark.features.counts import Counts, sparse_rows
+from bowspark.features.documents import CountedDocuments
+from bowspark.features.sums import table_from_bytes, table_to_bytes
+from bowspark.lake.storage import Location
+from bowspark.text.buffers import Ints, whole
+
+_SECTIONS = ("rows", "terms", "offsets", "cells")
+PACK = pa.schema(
+    {"sources": pa.list_(pa.int64()), "check": pa.int64(), **dict.fromkeys(_SECTIONS, pa.binary())}
+)
+
+
+def packed(documents: CountedDocuments) -> pa.Table:
+    matrix = documents.counts.matrix
+    sections = [
+        table_to_bytes(documents.rows, compression="lz4"),
+        table_to_bytes(pa.table({"term": documents.counts.terms})),
+        table_to_bytes(pa.table({"offset": matrix.indptr})),
+        table_to_bytes(
+            pa.table({"column": _narrowed(matrix.indices), "n": _narrowed(matrix.data)})
+        ),
+    ]
+    row = [documents.column("source").unique().to_pylist(), _check(sections), *sections]
+    return pa.table([[value] for value in row], schema=PACK)
+
+
+def unpacked(batch: pa.RecordBatch) -> Iterator[CountedDocuments]:
+    for row in range(len(batch)):
+        sections = [batch[name][row].as_buffer() for name in _SECTIONS]
+        if _check(sections) != batch["check"][row].as_py():
+            raise DamagedCountsError("Some stored counts do not match their checksum.")
+        rows, terms, offsets, cells = map(table_from_bytes, sections)
+        values, columns = cells["n"].to_numpy(), cells["column"].to_numpy()
+        matrix = sparse_rows(values, columns, offsets["offset"].to_numpy(), len(terms))
+        yield CountedDocuments(Counts(matrix, whole(terms["term"])), rows)
+
+
+def read_pack(file: Location) -> Iterator[CountedDocuments]:
+    try:
+        with file.open() as stream:
+            pack = pq.ParquetFile(stream, pre_buffer=False)
+            for batch in pack.iter_batches(1, use_threads=False):
+                yield from unpacked(batch)
+    except (OSError, pa.ArrowException) as error:
+        raise DamagedCountsError(f"The stored counts in {file} cannot be read: {error}") from None
+
+
+def _check(sections: list[bytes]) -> int:
+    """Arrow trusts the offsets in what it reads, so damage must be found before that."""
+    return reduce(lambda so_far, section: zlib.crc32(section, so_far), sections, 0)
+
+
+def sources_in(file: Location) -> list[int]:
+    with file.open() as stream:
+        column = pq.ParquetFile(stream, pre_buffer=False).read(["sources"], use_threads=False)[0]
+    return sorted({key for keys in column.to_pylist() for key in keys})
+
+
+def _narrowed(values: Ints) -> Ints:
+    return values.astype(np.min_scalar_type(values.max(initial=0)))

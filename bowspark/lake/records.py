@@ -1,0 +1,28 @@
+"""Our own small JSON files, and the version of their format."""
+
+from typing import TypeVar
+
+import msgspec
+
+from bowspark.errors import InputError
+from bowspark.lake.storage import Location
+
+# Raise it whenever an older release would misread what we write, for instance by ignoring a key.
+FORMAT_VERSION = 1
+Record = TypeVar("Record")
+
+
+def read_record(file: Location, kind: type[Record]) -> Record | None:
+    """None when the file does not exist."""
+    try:
+        content = msgspec.json.decode(file.read_bytes(), type=dict)
+        if (version := content.get("format_version", 0)) > FORMAT_VERSION:
+            raise InputError(
+                f"{file} has format version {version}, which is newer than this bowspark reads "
+                f"({FORMAT_VERSION}). Upgrade bowspark."
+            )
+        return msgspec.convert(content, kind)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (msgspec.DecodeError, TypeError) as error:
+        raise InputError(f"{file} is damaged ({error}). Restore it from a copy.") from None

@@ -1,0 +1,126 @@
+"""The column types that both Arrow and Spark hold, and Spark's own description of them."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+from scipy.sparse import csr_matrix
+
+
+def _list_of(element: pa.DataType) -> pa.DataType:
+    return pa.list_(pa.field("element", element, nullable=False))
+
+
+_KIND = pa.field("type", pa.int8(), nullable=False)
+_VALUES = pa.field("values", _list_of(pa.float64()))
+VECTOR = pa.struct([_KIND, ("size", pa.int32()), ("indices", _list_of(pa.int32())), _VALUES])
+MATRIX = pa.struct(
+    [
+        _KIND,
+        pa.field("numRows", pa.int32(), nullable=False),
+        pa.field("numCols", pa.int32(), nullable=False),
+        ("colPtrs", _list_of(pa.int32())),
+        ("rowIndices", _list_of(pa.int32())),
+        _VALUES,
+        pa.field("isTransposed", pa.bool_(), nullable=False),
+    ]
+)
+_USER_TYPES = {VECTOR: "VectorUDT", MATRIX: "MatrixUDT"}
+_SPARK_NAMES = {
+    pa.bool_(): "boolean",
+    pa.int8(): "byte",
+    pa.int16(): "short",
+    pa.int32(): "integer",
+    pa.int64(): "long",
+    pa.float32(): "float",
+    pa.float64(): "double",
+    pa.string(): "string",
+    pa.binary(): "binary",
+    pa.date32(): "date",
+    pa.timestamp("us", "UTC"): "timestamp",
+    pa.timestamp("us"): "timestamp_ntz",
+}
+_WIDENED = {
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20, 0),
+    pa.float16(): pa.float32(),
+    pa.large_string(): pa.string(),
+    pa.string_view(): pa.string(),
+    pa.large_binary(): pa.binary(),
+    pa.binary_view(): pa.binary(),
+    pa.date64(): pa.date32(),
+}
+
+
+def portable(kind: pa.DataType) -> pa.DataType:
+    """The type in which we carry such a column. Raises TypeError when Spark has none for it."""
+    if kind in _SPARK_NAMES or kind in _USER_TYPES or types.is_null(kind):
+        return kind
+    if kind in _WIDENED:
+        return _WIDENED[kind]
+    if types.is_dictionary(kind):
+        return portable(kind.value_type)
+    if types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz and "UTC")
+    if types.is_decimal128(kind):
+        return kind
+    if types.is_fixed_size_binary(kind):
+        return pa.binary()
+    if isinstance(kind, pa.BaseExtensionType):
+        return portable(kind.storage_type)
+    if types.is_map(kind):
+        return pa.map_(portable(kind.key_type), portable(kind.item_type))
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        return pa.list_(portable(kind.value_type))
+    if types.is_struct(kind):
+        return pa.struct([(member.name, portable(member.type)) for member in kind])
+    raise TypeError(kind)
+
+
+def spark_schema(fields: pa.Schema | pa.StructType) -> dict[str, Any]:
+    members = [
+        {"name": f.name, "type": _spark_type(f.type), "nullable": f.nullable, "metadata": {}}
+        for f in fields
+    ]
+    return {"type": "struct", "fields": members}
+
+
+def with_spark_footer(schema: pa.Schema) -> pa.Schema:
+    """Spark knows a struct for a vector only from this key in the file's footer."""
+    footer = {"org.apache.spark.sql.parquet.row.metadata": json.dumps(spark_schema(schema))}
+    return schema.with_metadata(footer)
+
+
+def vector_column(vectors: csr_matrix) -> pa.Array:
+    rows, size = vectors.shape
+    members = [
+        pa.repeat(pa.scalar(0, pa.int8()), rows),  # 0 marks a sparse vector.
+        pa.repeat(pa.scalar(size, pa.int32()), rows),
+        pa.ListArray.from_arrays(vectors.indptr, vectors.indices, VECTOR.field("indices").type),
+        pa.ListArray.from_arrays(vectors.indptr, vectors.data, _VALUES.type),
+    ]
+    return pa.StructArray.from_arrays(members, fields=list(VECTOR))
+
+
+def _spark_type(kind: pa.DataType) -> Any:
+    if kind in _USER_TYPES:
+        return {
+            "type": "udt",
+            "class": f"org.apache.spark.ml.linalg.{_USER_TYPES[kind]}",
+            "pyClass": f"pyspark.ml.linalg.{_USER_TYPES[kind]}",
+            "sqlType": spark_schema(kind),
+        }
+    if types.is_struct(kind):
+        return spark_schema(kind)
+    if types.is_map(kind):
+        key, value = _spark_type(kind.key_type), _spark_type(kind.item_type)
+        return {"type": "map", "keyType": key, "valueType": value, "valueContainsNull": True}
+    if types.is_list(kind):
+        element = _spark_type(kind.value_type)
+        return {"type": "array", "elementType": element, "containsNull": kind.value_field.nullable}
+    if types.is_decimal(kind):
+        return f"decimal({kind.precision},{kind.scale})"
+    return "void" if types.is_null(kind) else _SPARK_NAMES[kind]

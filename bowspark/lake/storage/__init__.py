@@ -1,0 +1,14 @@
+"""One interface for listing, small reads and small writes, wherever the files are."""
+
+from bowspark.lake.storage.arrow import ArrowLocation, arrow_location, is_arrow_reachable
+from bowspark.lake.storage.location import Entry, Locate, Location, scheme_of
+
+__all__ = [
+    "ArrowLocation",
+    "Entry",
+    "Locate",
+    "Location",
+    "arrow_location",
+    "is_arrow_reachable",
+    "scheme_of",
+]

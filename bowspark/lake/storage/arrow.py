@@ -1,0 +1,141 @@
+"""The local disk and S3, through pyarrow."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+import pyarrow as pa
+from pyarrow import fs
+
+from bowspark.errors import InputError
+from bowspark.lake.storage.location import Entry, Location, scheme_of
+
+_S3_SCHEMES = ("s3", "s3a", "s3n")
+_S3_URL = re.compile(
+    r"\w+://(?:(?P<key>[^:/@]*):(?P<secret>[^@]*)@)?(?P<bucket>[^/?]+)"
+    r"(?P<path>/.*?)?(?:\?(?P<query>\w+=[^?]*))?"
+)
+
+
+def is_arrow_reachable(path: str) -> bool:
+    return scheme_of(path) in (None, "file", *_S3_SCHEMES)
+
+
+def arrow_location(path: str) -> "ArrowLocation":
+    scheme = scheme_of(path)
+    if scheme in _S3_SCHEMES:
+        return _s3_location(path)
+    if scheme == "file":
+        path = unquote(re.sub(r"^file:(//[^/]*)?", "", path, flags=re.IGNORECASE))
+    elif scheme:
+        raise InputError(
+            f"Only Spark can reach {path}: the embedded engine reads the local disk and S3. "
+            "Pass --engine spark, or use spark-submit."
+        )
+    absolute = os.path.abspath(Path(path).expanduser())  # noqa: PTH100 (links must stay)
+    return ArrowLocation("", absolute, fs.LocalFileSystem())
+
+
+def _s3_location(url: str) -> "ArrowLocation":
+    parts = _S3_URL.fullmatch(url)
+    if parts is None:
+        raise InputError(f"{url} names no bucket. Write it as s3://BUCKET/PATH.")
+    environment = os.environ.get
+    # Given neither of these, pyarrow asks Amazon where the bucket is.
+    options = {
+        "endpoint_override": environment("AWS_ENDPOINT_URL_S3") or environment("AWS_ENDPOINT_URL"),
+        "region": environment("AWS_REGION") or environment("AWS_DEFAULT_REGION"),
+    } | dict(parse_qsl(parts["query"] or ""))
+    query = urlencode({name: value for name, value in options.items() if value})
+    login = f"{parts['key']}:{quote(unquote(parts['secret']), safe='')}@" if parts["key"] else ""
+    try:
+        filesystem, _ = fs.FileSystem.from_uri(f"s3://{login}{parts['bucket']}?{query}")
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"Cannot use {url}: {error}. Check the bucket and the options.") from None
+    return ArrowLocation("s3:/", f"/{parts['bucket']}{parts['path'] or ''}".rstrip("/"), filesystem)
+
+
+@dataclass(frozen=True)
+class ArrowLocation(Location):
+    filesystem: fs.FileSystem = field(compare=False, repr=False)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.origin
+
+    @property
+    def _native(self) -> str:
+        return self.path if self.is_local else self.path.lstrip("/")
+
+    def resolved(self) -> Location:
+        return replace(self, path=os.path.realpath(self.path)) if self.is_local else self
+
+    def entry(self) -> Entry | None:
+        info = self.filesystem.get_file_info(self._native)
+        return None if info.type == fs.FileType.NotFound else self._entry(info)
+
+    def children(self) -> list[Entry]:
+        return self._list(recursive=False)
+
+    def files(self) -> list[Entry]:
+        return [entry for entry in self._list(recursive=True) if not entry.is_folder]
+
+    def open(self) -> IO[bytes]:
+        return self.filesystem.open_input_file(self._native)
+
+    @contextmanager
+    def create(self, *, durable: bool = False) -> Iterator[pa.NativeFile]:
+        """A stream whose file appears whole, or not at all, however many attempts write it."""
+        self._make_parent()
+        draft = self.temporary()
+        try:
+            with self.filesystem.open_output_stream(draft._native, compression=None) as stream:
+                yield stream
+            if durable:
+                with Path(draft.path).open("rb+") as written:
+                    os.fsync(written)
+            draft.move_to(self)
+        except BaseException:
+            with suppress(OSError):
+                draft.delete()
+            raise
+
+    def write_bytes(self, data: bytes | memoryview) -> None:
+        if not self.is_local:  # An upload is atomic by itself.
+            with self.filesystem.open_output_stream(self._native, compression=None) as stream:
+                stream.write(data)
+            return
+        # A pointer or a manifest must not come back empty after a power cut.
+        with self.create(durable=self.name.endswith(".json")) as stream:
+            stream.write(data)
+
+    def move_to(self, target: Location) -> None:
+        destination = replace(self, path=target.path)
+        destination._make_parent()
+        self.filesystem.move(self._native, destination._native)
+
+    def delete(self) -> None:
+        entry = self.entry()
+        with suppress(FileNotFoundError):
+            if entry and entry.is_folder:
+                self.filesystem.delete_dir(self._native)
+            elif entry:
+                self.filesystem.delete_file(self._native)
+
+    def _make_parent(self) -> None:
+        if self.is_local:
+            Path(self.path).parent.mkdir(parents=True, exist_ok=True)
+
+    def _list(self, recursive: bool) -> list[Entry]:
+        selector = fs.FileSelector(self._native, allow_not_found=True, recursive=recursive)
+        return [self._entry(info) for info in self.filesystem.get_file_info(selector)]
+
+    def _entry(self, info: fs.FileInfo) -> Entry:
+        location = ArrowLocation(self.origin, "/" + info.path.lstrip("/"), self.filesystem)
+        is_folder = info.type == fs.FileType.Directory
+        return Entry(location, is_folder, info.size or 0, (info.mtime_ns or 0) // 10**6)

@@ -1,0 +1,1 @@
+"""Classifiers, how they are chosen, and how they are measured."""

@@ -1,0 +1,70 @@
+"""Naive Bayes from class sums, with MLlib's formulas."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bowspark.models.linear import LinearScorer
+from bowspark.text.buffers import Floats
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the training rows say about some of the terms, or all of them."""
+
+    sums: Floats  # A row for each of those terms and a column for each class.
+    class_weights: Floats  # Each class's sum over all terms.
+    class_rows: Floats
+    terms: int  # The size of the whole vocabulary.
+
+    @classmethod
+    def of(cls, sums: Floats, class_rows: Floats) -> "Evidence":
+        return cls(sums, sums.sum(axis=0), class_rows, len(sums))
+
+
+@dataclass(frozen=True)
+class NaiveBayes:
+    """`pi` and `theta` as MLlib has them, but with a row of `theta` for each term."""
+
+    variant: str
+    smoothing: float
+    pi: Floats
+    theta: Floats
+
+    @classmethod
+    def fit(cls, evidence: Evidence, variant: str, smoothing: float) -> "NaiveBayes":
+        rows = evidence.class_rows + smoothing
+        theta = _THETA[variant](evidence, smoothing)
+        return cls(variant, smoothing, np.log(rows) - np.log(rows.sum()), theta)
+
+    def scorer(self) -> LinearScorer:
+        if self.variant == "bernoulli":
+            absent = np.log(-np.expm1(self.theta))
+            return LinearScorer(self.theta - absent, self.pi + absent.sum(axis=0))
+        uses_prior = self.variant == "multinomial"
+        return LinearScorer(self.theta, self.pi if uses_prior else np.zeros_like(self.pi))
+
+
+def _multinomial(evidence: Evidence, smoothing: float) -> Floats:
+    return _log_share(evidence.sums, evidence.class_weights + evidence.terms * smoothing, smoothing)
+
+
+def _complement(evidence: Evidence, smoothing: float) -> Floats:
+    others = evidence.sums.sum(axis=1, keepdims=True) - evidence.sums
+    other_weights = evidence.class_weights.sum() - evidence.class_weights
+    theta = _log_share(others, other_weights + evidence.terms * smoothing, smoothing)
+    return np.negative(theta, out=theta)
+
+
+def _bernoulli(evidence: Evidence, smoothing: float) -> Floats:
+    return _log_share(evidence.sums, evidence.class_rows + 2 * smoothing, smoothing)
+
+
+def _log_share(parts: Floats, wholes: Floats, smoothing: float) -> Floats:
+    shares = parts + smoothing
+    np.log(shares, out=shares)
+    shares -= np.log(wholes)
+    return shares
+
+
+_THETA = {"multinomial": _multinomial, "complement": _complement, "bernoulli": _bernoulli}

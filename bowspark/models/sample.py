@@ -1,0 +1,52 @@
+"""A bounded sample of training rows that does not depend on their order or layout."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix, vstack
+
+from bowspark.text.buffers import Ints, Mask
+
+MOST_ROWS = 5_000
+_MOST_CELLS = 1_000_000
+
+
+def sampled(text_hashes: Ints, rows: int, cells: int) -> Mask:
+    """Take rows by the half of the hash that the holdout does not use."""
+    share = min(1.0, MOST_ROWS / max(rows, 1), _MOST_CELLS / max(cells, 1))
+    return text_hashes & np.uint64(2**32 - 1) < int(share * 2**32)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct pairs of text and class, in the order of their hashes, and how often each occurs."""
+
+    vectors: csr_matrix
+    classes: Ints
+    text_hashes: Ints
+    copies: Ints
+
+    @classmethod
+    def of(
+        cls, vectors: csr_matrix, classes: Ints, text_hashes: Ints, copies: Ints | None = None
+    ) -> "Sample":
+        order = np.lexsort((classes, text_hashes))
+        classes, text_hashes = classes[order], text_hashes[order]
+        is_first = np.ones(len(order), bool)
+        is_first[1:] = (text_hashes[1:] != text_hashes[:-1]) | (classes[1:] != classes[:-1])
+        totals = np.bincount(np.cumsum(is_first) - 1, None if copies is None else copies[order])
+        distinct = (vectors[order[is_first]], classes[is_first], text_hashes[is_first])
+        return cls(*distinct, totals.astype(np.int64))
+
+    def merge(self, other: "Sample") -> "Sample":
+        return Sample.of(
+            vstack([self.vectors, other.vectors], format="csr"),
+            np.concatenate([self.classes, other.classes]),
+            np.concatenate([self.text_hashes, other.text_hashes]),
+            np.concatenate([self.copies, other.copies]),
+        )
+
+    def filter(self, rows: Mask) -> "Sample":
+        return Sample(
+            self.vectors[rows], self.classes[rows], self.text_hashes[rows], self.copies[rows]
+        )

@@ -1,0 +1,88 @@
+"""Choose the variant and the smoothing of Naive Bayes by cross-validation.
+
+A fold needs no second fit: its rows are subtracted from the class sums of all training rows, and
+only for the terms that the fold contains.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bowspark.features.counts import sparse_rows
+from bowspark.models.class_sums import ClassSums
+from bowspark.models.naive_bayes import Evidence, NaiveBayes
+from bowspark.models.sample import Sample
+from bowspark.settings import ModelSettings
+from bowspark.text.buffers import Floats
+
+# In order of preference, should they validate equally well.
+_SMOOTHINGS = (0.3, 0.1, 1.0, 0.03, 0.01, 0.003)
+_FOLDS = 5
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Choice:
+    variant: str
+    smoothing: float
+
+
+def choices(settings: ModelSettings) -> list[Choice]:
+    variants = (
+        ["multinomial", "complement"] if settings.classifier == "nb" else [settings.classifier]
+    )
+    smoothings = _SMOOTHINGS if settings.smoothing == "auto" else (settings.smoothing,)
+    return [Choice(variant, smoothing) for smoothing in smoothings for variant in variants]
+
+
+def choose(options: list[Choice], evidence: Evidence, sample: Sample | None) -> Choice:
+    if sample is None or len(options) == 1:
+        return options[0]
+    correct = np.zeros(len(options), np.int64)
+    for fold in folds(sample, evidence):
+        for number, option in enumerate(options):
+            # Rounded, so that the order in which tasks added up cannot decide a tie.
+            correct[number] += (fold.scores(option).round(7).argmax(axis=1) == fold.classes).sum()
+    return options[correct.argmax()]
+
+
+class Fold:
+    """Some rows of the sample, and the evidence of all other training rows."""
+
+    def __init__(self, rows: Sample, evidence: Evidence) -> None:
+        self.classes = rows.classes
+        class_count = len(evidence.class_rows)
+        self._absent = rows.vectors.getnnz(axis=0) == 0
+        self._all_sums = evidence.sums
+        columns = (np.cumsum(~self._absent) - 1)[rows.vectors.indices]
+        sums = evidence.sums[~self._absent]
+        vectors = sparse_rows(rows.vectors.data, columns, rows.vectors.indptr, len(sums))
+        own = ClassSums(len(sums), class_count)
+        own.add(vectors.multiply(rows.copies[:, None]).tocsr(), rows.classes)
+        sums = np.maximum(sums - own.totals, 0)
+        # A term that only these rows have would not be in the vocabulary of a real fit.
+        known = sums.sum(axis=1) > _ROUNDING
+        self._vectors = vectors[:, known]
+        self._evidence = Evidence(
+            sums[known],
+            np.maximum(evidence.class_weights - own.totals.sum(axis=0), 0),
+            evidence.class_rows - np.bincount(rows.classes, rows.copies, class_count),
+            max(evidence.terms - int((~known).sum()), 1),
+        )
+
+    def scores(self, option: Choice) -> Floats:
+        evidence, vectors = self._evidence, self._vectors
+        if option.variant == "bernoulli":  # Here the terms that a row lacks count too.
+            sums = np.vstack([evidence.sums, self._all_sums[self._absent]])
+            evidence = replace(evidence, sums=sums)
+            vectors = sparse_rows(vectors.data, vectors.indices, vectors.indptr, len(sums))
+        return NaiveBayes.fit(evidence, option.variant, option.smoothing).scorer().scores(vectors)
+
+
+def folds(sample: Sample, evidence: Evidence) -> Iterator[Fold]:
+    """As few folds as leave at least four fifths of the rows to train on."""
+    count = int(np.ceil(_FOLDS * sample.copies.sum() / evidence.class_rows.sum()))
+    numbers = (sample.text_hashes >> np.uint64(32)) % np.uint64(max(count, 1))
+    for number in np.unique(numbers):
+        yield Fold(sample.filter(numbers == number), evidence)

@@ -1,0 +1,120 @@
+"""The settings, as plain dataclasses that travel to executors and into saved models.
+
+A saved run that lacks a key gets the default here, so a new key's default must keep old results.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+SKLEARN_PATTERN = r"(?u)\b\w\w+\b"
+
+
+@dataclass(frozen=True)
+class Within:
+    """The numbers that a setting accepts."""
+
+    low: float
+    high: float = float("inf")
+    exclude: float | None = None
+
+    def holds(self, value: float) -> bool:
+        return self.low <= value <= self.high and value not in (self.exclude, float("inf"))
+
+    def __str__(self) -> str:
+        low = f"above {self.low}" if self.exclude == self.low else f"at least {self.low}"
+        if self.high == float("inf"):
+            return low
+        return f"{low} and {'below' if self.exclude == self.high else 'at most'} {self.high}"
+
+
+Positive = Annotated[int, Within(1)]
+Share = Annotated[float, Within(0, 1)]
+Language = Literal[
+    "arabic", "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian",
+    "norwegian", "portuguese", "romanian", "russian", "spanish", "swedish", "none",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class InputSettings:
+    text_col: str | None = None
+    label_col: str | None = None
+    id_col: str | None = None
+    where: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    language: Language = "english"
+    lowercase: bool = True
+    token_pattern: str | None = None
+    min_length: Annotated[int, Within(0)] = 2
+    max_length: Annotated[int, Within(0)] = 255
+    stop_words: str | tuple[str, ...] = "default"
+    stemmer: Literal["snowball", "porter", "lancaster", "none"] = "snowball"
+    ngrams: Annotated[tuple[int, int], Within(1, 10)] = (1, 1)
+
+
+@dataclass(frozen=True)
+class VocabularySettings:
+    min_docs: Positive = 1
+    max_doc_share: Annotated[float, Within(0, 1, exclude=0)] = 1.0
+    max_terms: Annotated[int, Within(1, 2**27)] = 2**20
+
+
+@dataclass(frozen=True)
+class WeightingSettings:
+    tf: Literal["raw", "log", "binary", "bm25"] = "raw"
+    idf: Literal["smooth", "mllib", "classic", "none"] = "smooth"
+    norm: Literal["l2", "l1", "none"] = "l2"
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    classifier: Literal["nb", "multinomial", "complement", "bernoulli"] = "nb"
+    smoothing: Annotated[float | Literal["auto"], Within(0, exclude=0)] = "auto"
+    # MLlib keeps the whole matrix in one Parquet row, which cannot pass 2 GB.
+    max_cells: Annotated[int, Within(1, 250_000_000)] = 2**25
+    max_classes: Positive = 10_000
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    holdout: Annotated[float, Within(0, 1, exclude=1)] = 0.2
+    refit: bool = False
+    vectors: bool = True
+
+
+@dataclass(frozen=True)
+class GateSettings:
+    min_accuracy: Annotated[float | None, Within(0, 1)] = None
+    max_drop: Annotated[float | None, Within(0, 1)] = None
+    max_row_loss: Share = 0.5
+
+
+@dataclass(frozen=True)
+class RunsSettings:
+    keep: Annotated[int | None, Within(1)] = None
+
+
+@dataclass(frozen=True)
+class SparkSettings:
+    engine: Literal["auto", "spark", "embedded"] = "auto"
+    master: str | None = None
+    io: Literal["auto", "dataframe", "direct"] = "auto"
+    # May hold credentials, so it is never printed or stored.
+    conf: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Settings:
+    input: InputSettings = InputSettings()
+    text: TextSettings = TextSettings()
+    vocabulary: VocabularySettings = VocabularySettings()
+    weighting: WeightingSettings = WeightingSettings()
+    model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
+    gate: GateSettings = GateSettings()
+    runs: RunsSettings = RunsSettings()
+    spark: SparkSettings = field(default_factory=SparkSettings)

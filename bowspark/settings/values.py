@@ -1,0 +1,58 @@
+"""Check one value against the type of its setting."""
+
+import types
+from dataclasses import fields
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import msgspec
+
+from bowspark.errors import InputError, listing, suggestion
+from bowspark.settings.schema import Settings, Within
+
+KINDS: dict[str, Any] = {
+    f"{section.name}.{setting.name}": setting.type
+    for section in fields(Settings)
+    for setting in fields(section.type)  # type: ignore[arg-type]
+}
+_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def checked(key: str, value: object) -> Any:
+    """The value in its setting's own type."""
+    if key not in KINDS:
+        same_name = [known for known in KINDS if known.endswith("." + key.rpartition(".")[2])]
+        hint = f" Did you mean {same_name[0]}?" if same_name else suggestion(key, KINDS)
+        raise InputError(f"There is no setting {key}.{hint} docs/settings.md lists them all.")
+    kind = KINDS[key]
+    if isinstance(value, str) and get_origin(kind) is tuple:
+        value = [value]
+    try:
+        converted = msgspec.convert(value, kind)
+        if _in_bounds(converted, kind):
+            return converted
+    except msgspec.ValidationError:
+        pass
+    shown = "that" if key == "spark.conf" else repr(value)
+    raise InputError(f"{key} cannot be {shown}. Give {_describe(kind)}.")
+
+
+def _in_bounds(value: object, kind: Any) -> bool:
+    if get_origin(kind) is not Annotated:
+        return True
+    bounds: Within = get_args(kind)[1]
+    numbers = value if isinstance(value, tuple) else (value,)
+    return all(bounds.holds(number) for number in numbers if isinstance(number, int | float))
+
+
+def _describe(kind: Any) -> str:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return f"{_describe(arguments[0])} ({arguments[1]})"
+    if origin is Literal:
+        return ("one of " if len(arguments) > 1 else "") + listing(arguments, most=30)
+    if origin in (Union, types.UnionType):
+        return " or ".join(_describe(option) for option in arguments if option is not type(None))
+    if origin is tuple:
+        is_list = arguments[1] is Ellipsis
+        return f"a list, each {_describe(arguments[0])}" if is_list else "a range such as [1, 2]"
+    return _NAMES.get(kind, "a table")

@@ -1,0 +1,1 @@
+"""From batches of text to terms. Every rule about a word is here."""

@@ -1,0 +1,49 @@
+"""NumPy views of Arrow's strings and lists, and the way back."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# 64-bit offsets throughout: no batch or vocabulary can overflow them.
+STRING = pa.large_string()
+
+
+def strings(values: object) -> pa.Array:
+    return pa.array(values, STRING)
+
+
+def string_bytes(values: pa.Array) -> tuple[Ints, memoryview]:
+    """A large string array's offsets, counted from zero, and the bytes that they index."""
+    if len(values) == 0:
+        return np.zeros(1, np.int64), memoryview(b"")
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, len(values) + 1, values.offset * 8)
+    return offsets - offsets[0], memoryview(data or b"").cast("B")[offsets[0] : offsets[-1]]
+
+
+def strings_at(offsets: Ints, data: object) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(STRING, len(offsets) - 1, buffers)
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def as_mask(flags: pa.Array) -> Mask:
+    return np.asarray(flags, dtype=bool)
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, copied only when there are several chunks."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,1 @@
+"""Each command's work, written once for both engines. Start reading at `train.py`."""

@@ -1,0 +1,141 @@
+"""`train` and `vectorize`: make a run if anything changed, judge it, and publish it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bowspark.errors import DamagedCountsError
+from bowspark.features.census import RowCounts
+from bowspark.lake.inputs.columns import Wanted
+from bowspark.lake.outputs.count_cache import CountCache
+from bowspark.lake.outputs.leases import Lease, leased
+from bowspark.lake.outputs.manifest import FileCounts
+from bowspark.lake.outputs.model_files import load_model
+from bowspark.lake.outputs.ownership import RUNS, claim
+from bowspark.lake.outputs.run_store import Run, RunStore
+from bowspark.models.metrics import Metrics
+from bowspark.progress import Progress, log
+from bowspark.settings import Settings
+from bowspark.text.analyzer import self_contained
+from bowspark.workflows.gate import check_gate_can_work, objections
+from bowspark.workflows.job import Job
+from bowspark.workflows.training import Training
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    run: str
+    engine: str
+    changed: bool  # Whether a run was made or published.
+    published: bool  # Whether this run is the one that --out now names.
+    held_back: list[str]
+    files: FileCounts
+    rows: RowCounts
+    test_rows: RowCounts | None
+    terms: int
+    labels: list[Any]
+    classifier: dict[str, Any] | None
+    metrics: Metrics | None
+    notes: list[str]
+
+
+def train(
+    inputs: Sequence[Any],
+    out: str,
+    settings: Settings,
+    progress: Progress,
+    *,
+    test: Sequence[Any] = (),
+    classifies: bool = True,
+) -> TrainResult:
+    check_gate_can_work(settings, bool(test), classifies)
+    options = (
+        replace(settings.training, holdout=0.0) if test or not classifies else settings.training
+    )
+    settings = replace(settings, text=self_contained(settings.text), training=options)
+    with Job(settings, [*inputs, *test, out], progress) as job:
+        wanted = Wanted(label="needed" if classifies else "if there")
+        corpus = job.open(inputs, wanted)
+        # --where is about the training input: a test set is seldom partitioned the same way.
+        like_corpus = replace(wanted, usual=corpus.column_names)
+        tested = job.open(test, like_corpus, replace(settings.input, where=())) if test else None
+        corpora = [corpus, tested] if tested else [corpus]
+        store = RunStore(job.locate(out))
+        route = job.route(corpora, store.out)
+        claim(store.out, RUNS, [root for each in corpora for root in each.roots])
+        with leased(store.out) as lease:
+            cache = CountCache(store.out, lease)
+            _sweep(store, cache, lease)  # Also first: what a dead run left may fill the disk.
+            try:
+                return _run(Training(job, route, corpus, tested, cache, classifies), store, lease)
+            except DamagedCountsError as error:
+                log.warning(f"{error} They are being rebuilt.")
+                cache.forget()
+                _sweep(store, cache, lease)
+                return _run(Training(job, route, corpus, tested, cache, classifies), store, lease)
+            finally:
+                _sweep(store, cache, lease)
+
+
+def _run(training: Training, store: RunStore, lease: Lease) -> TrainResult:
+    settings, current = training.job.settings, store.current()
+    same = (
+        r for r in (current, store.newest()) if r and r.manifest.fingerprint == training.fingerprint
+    )
+    found = next(same, None)
+    folder = found.folder if found else store.folder(lease.run)
+    manifest = found.manifest if found else training.make_run(folder)
+
+    held_back = objections(
+        manifest,
+        current,
+        settings.gate,
+        lambda old: training.compare(load_model(folder / "model"), old),
+    )
+    is_current = current is not None and current.folder == folder
+    lease.renew()
+    if not found or (not is_current and held_back != manifest.held_back):
+        store.save(folder.name, replace(manifest, held_back=held_back))
+    obstacle = None if is_current or held_back else _obstacle(store, folder.name, current)
+    publishes = not (is_current or held_back or obstacle)
+    if publishes:
+        store.publish(folder.name)
+    if settings.runs.keep and not held_back:
+        store.prune(settings.runs.keep, lease)
+
+    return TrainResult(
+        run=str(folder),
+        engine=training.job.engine.name,
+        changed=publishes or not found,
+        published=publishes or is_current,
+        held_back=held_back,
+        files=FileCounts(0, len(manifest.inputs.files)) if found else manifest.files,
+        rows=manifest.rows,
+        test_rows=manifest.test_rows,
+        terms=manifest.terms,
+        labels=manifest.labels,
+        classifier=manifest.classifier,
+        metrics=manifest.metrics,
+        notes=manifest.notes + ([obstacle] if obstacle else []),
+    )
+
+
+def _obstacle(store: RunStore, name: str, current_at_start: Run | None) -> str | None:
+    pointer = store.pointer()
+    if pointer is None:
+        return None
+    if pointer.pinned:
+        return (
+            f"Not published, because of the rollback to {pointer.run}. To end it: "
+            f"bowspark runs {store.out} release"
+        )
+    if pointer.run > name and pointer.run != (current_at_start and current_at_start.name):
+        return f"Not published, because {pointer.run} started later and has been published."
+    return None
+
+
+def _sweep(store: RunStore, cache: CountCache, lease: Lease) -> None:
+    with suppress(OSError):  # The next run tries again.
+        store.sweep(lease)
+        cache.sweep()

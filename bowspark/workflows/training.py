@@ -1,0 +1,149 @@
+"""One training run, from the first count to the last file in its folder."""
+
+import platform
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+
+from bowspark import __version__
+from bowspark.engines.base import Route
+from bowspark.errors import InputError, listing
+from bowspark.features.holdout import Holdout
+from bowspark.lake.digest import digest
+from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.outputs.count_cache import CountCache
+from bowspark.lake.outputs.manifest import Inputs, Manifest
+from bowspark.lake.outputs.mllib_files import save_naive_bayes
+from bowspark.lake.outputs.model_files import save_model, vocabulary_table, write_table
+from bowspark.lake.outputs.run_store import Run
+from bowspark.lake.storage import Location
+from bowspark.models.model import Model
+from bowspark.progress import log
+from bowspark.text.analyzer import analyzer_versions
+from bowspark.workflows.counting import StoredCounts, counted_afresh, stored_counts, text_recipe
+from bowspark.workflows.fitting import Fitted, Fitter
+from bowspark.workflows.job import Job
+from bowspark.workflows.scoring import EVERY_ROW, Evaluation, score
+from bowspark.workflows.weighing import vector_sink
+
+_RESULT_SECTIONS = ("text", "vocabulary", "weighting", "model", "training")
+
+
+@dataclass
+class Training:
+    job: Job
+    route: Route
+    corpus: Corpus
+    test: Corpus | None
+    cache: CountCache
+    classifies: bool
+
+    @cached_property
+    def fingerprint(self) -> str:
+        settings = self.job.settings
+        return digest(
+            [getattr(settings, section) for section in _RESULT_SECTIONS],
+            text_recipe(settings.text),
+            self.corpus.fingerprint,
+            self.test and self.test.fingerprint,
+            self.classifies,
+        )
+
+    @cached_property
+    def counts(self) -> StoredCounts:
+        settings = self.job.settings
+        max_classes = settings.model.max_classes if self.classifies else None
+        return stored_counts(
+            self.route, self.corpus, self.cache, settings.text, max_classes, self.job.progress
+        )
+
+    def make_run(self, folder: Location) -> Manifest:
+        """Follow a document from here: count, choose terms, weigh, fit, measure, save."""
+        options = self.job.settings.training
+        holdout = Holdout(options.holdout, needs_label=self.classifies)
+        refits = options.refit and holdout.share > 0
+        vectors = vector_sink(folder, self.corpus) if options.vectors else None
+        fitter = Fitter(
+            self.route, self.corpus, self.counts.batches, self.job.settings, self.job.progress
+        )
+
+        fitted = fitter.fit(holdout, None if refits else vectors)
+        measured = self._measure(fitted)
+        if refits:
+            note = f"Measured on {fitted.rows.held_out:,} held-out rows, then trained on all."
+            fitted = fitter.fit(Holdout(0), vectors)
+            fitted.notes.append(note)
+
+        self.job.progress.step("Saving")
+        if vectors:
+            vectors.written()
+        terms = vocabulary_table(fitted.model.vectorizer)
+        write_table(folder / "vocabulary/part-00000.parquet", terms, use_dictionary=False)
+        save_model(folder / "model", fitted.model)
+        if fitted.naive_bayes:
+            save_naive_bayes(folder / "mllib/naive_bayes", fitted.naive_bayes)
+        return self._manifest(fitted, measured)
+
+    def compare(self, new: Model, current: Run) -> tuple[float, float] | None:
+        """Both models' accuracy on rows that neither was trained on, if there are any."""
+        if current.manifest.classifier is None:
+            return None
+        self.job.progress.step("Comparing with the current model")
+        before = current.manifest.settings["training"]
+        share = min(self.job.settings.training.holdout, 0 if before["refit"] else before["holdout"])
+        ours, theirs = (self._score(m, Holdout(share)).metrics for m in (new, current.model()))
+        if ours is None or theirs is None:
+            log.warning("--max-drop was not checked: the current model trained on all these rows.")
+            return None
+        return ours.accuracy, theirs.accuracy
+
+    def _measure(self, fitted: Fitted) -> Evaluation | None:
+        if not (self.test or fitted.rows.held_out):
+            return None
+        self.job.progress.step("Measuring")
+        measured = self._score(fitted.model, fitted.holdout)
+        if self.test and measured.metrics is None:
+            raise InputError(f"--test {listing(self.test.names)} has no labelled row. Check it.")
+        return measured
+
+    def _score(self, model: Model, holdout: Holdout) -> Evaluation:
+        text = model.vectorizer.text
+        if self.test:
+            return score(counted_afresh(self.route, self.test, text), model, EVERY_ROW)
+        if text == self.job.settings.text:
+            return score(self.counts.batches, model, holdout)
+        return score(counted_afresh(self.route, self.corpus, text), model, holdout)
+
+    def _manifest(self, fitted: Fitted, measured: Evaluation | None) -> Manifest:
+        settings = self.job.settings
+        return Manifest(
+            fingerprint=self.fingerprint,
+            engine=self.job.engine.name,
+            route=self.route.name,
+            versions={
+                "bowspark": __version__,
+                "python": platform.python_version(),
+                **{name: version(name) for name in ("nltk", "numpy", "pyarrow", "scipy")},
+                "spark": self.job.engine.version,
+                **analyzer_versions(settings.text),
+            },
+            settings={section: asdict(getattr(settings, section)) for section in _RESULT_SECTIONS},
+            files=self.counts.files,
+            rows=fitted.rows,
+            test_rows=measured.rows if measured and self.test else None,
+            terms=len(fitted.model.vectorizer.vocabulary),
+            labels=fitted.model.labels if self.classifies else [],
+            classifier=fitted.description,
+            metrics=measured.metrics if measured else None,
+            notes=self.corpus.notes + fitted.notes + self._overlap_notes(),
+            inputs=Inputs.of(self.corpus, settings.input.where),
+            test_inputs=Inputs.of(self.test, ()) if self.test else None,
+        )
+
+    def _overlap_notes(self) -> list[str]:
+        trained = {source.shard.version for source in self.corpus.sources}
+        tested = self.test.sources if self.test else []
+        both = [source.shard.name for source in tested if source.shard.version in trained]
+        return [f"Trained on and tested on, so the metrics flatter: {listing(both, 3)}."] * bool(
+            both
+        )

@@ -1,0 +1,55 @@
+"""The benchmark's inputs and scratch space."""
+
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from make_lake import write_lake
+
+HERE = Path(__file__).resolve().parent
+BOWSPARK = (sys.executable, "-m", "bowspark")
+
+
+@dataclass(frozen=True)
+class Bench:
+    corpora: Path
+    work: Path
+    sources: list[Path]
+    seed: int
+    scale: float
+
+    def corpus(self, name: str) -> Path:
+        return self.corpora / name
+
+    def lake(self, megabytes: float, *, short: bool = False, source: str | None = None) -> Path:
+        """Made once, and kept for later runs."""
+        sources = sorted(self.corpus(source).glob("*.parquet")) if source else self.sources
+        kind = "+".join(dict.fromkeys(path.parent.name for path in sources)) + "-short" * short
+        lake = self.work / f"lake-{kind}-{megabytes * self.scale:g}mb-seed{self.seed}"
+        if not lake.exists():
+            draft = self.fresh("draft")
+            write_lake(draft, megabytes * self.scale, short, self.seed, sources)
+            draft.rename(lake)
+        return lake
+
+    def fresh(self, name: str) -> Path:
+        shutil.rmtree(self.work / name, ignore_errors=True)
+        return self.work / name
+
+    def train(self, data: Path, *options: object, out: Path | None = None) -> list[object]:
+        """The command that matches the peers."""
+        where = (data, "--out", out or self.fresh("ours"))
+        return [
+            *BOWSPARK,
+            "train",
+            *where,
+            "--holdout",
+            0,
+            "--set",
+            "vocabulary.min_docs=2",
+            *options,
+        ]
+
+    def peer(self, name: str, data: Path, *options: object) -> list[object]:
+        return [sys.executable, HERE / "peers.py", name, data, self.fresh("peer"), *options]

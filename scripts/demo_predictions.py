@@ -1,0 +1,47 @@
+"""Show what a model predicts for a few of an input's texts, held-out ones where there are any."""
+
+import sys
+import textwrap
+
+import numpy as np
+
+from bowspark.cli.summaries import table
+from bowspark.features.documents import text_hashes
+from bowspark.features.holdout import Holdout
+from bowspark.lake.inputs.columns import Wanted
+from bowspark.lake.inputs.reading import first_documents
+from bowspark.lake.outputs.run_store import open_run
+from bowspark.progress import Progress
+from bowspark.settings import Settings
+from bowspark.text.decoding import as_texts
+from bowspark.workflows.job import Job
+from bowspark.workflows.predict_texts import predict_texts
+
+SHOWN = 6
+
+
+def show(model: str, data: str) -> None:
+    with Job(Settings(), [model, data], Progress()) as job:
+        run = open_run(job.locate(model))
+        corpus = job.open([data], Wanted(label="needed", usual=run.manifest.inputs.columns))
+    documents = first_documents(corpus)
+    texts = as_texts(documents.texts)
+    hashes = text_hashes(texts)
+    held = Holdout(run.manifest.settings["training"]["holdout"]).holds(hashes)
+    chosen = np.lexsort((hashes, ~held))[:SHOWN]
+    labels = documents.rows["label"].take(chosen).to_pylist()
+    shown = texts.take(chosen).to_pylist()
+    rows = [
+        (
+            label,
+            found["prediction"],
+            f"{found['probability']:.2f}",
+            textwrap.shorten(text[:200], 56),
+        )
+        for label, found, text in zip(labels, predict_texts(run.model(), shown), shown, strict=True)
+    ]
+    table(("label", "prediction", "probability", "text"), rows, left=(0, 1, 3))
+
+
+if __name__ == "__main__":
+    show(*sys.argv[1:])

@@ -1,0 +1,86 @@
+# Sourced by the other scripts: a virtual environment and a Java that Spark can use.
+
+ROOT="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
+
+find_python() {
+  local name
+  for name in ${PYTHON:-python3 python3.13 python3.12 python3.11 python3.10}; do
+    if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
+      echo "$name"
+      return
+    fi
+  done
+  echo "bowspark needs Python 3.10 or newer. Install it, or name it: PYTHON=/path/to/python $0" >&2
+  return 1
+}
+
+# install_into FOLDER PIP_ARGUMENT...: does nothing when the same was installed before.
+install_into() {
+  local folder="$ROOT/$1" python stamp
+  shift
+  stamp="$folder/.installed-$({ cat "$ROOT/pyproject.toml"; echo "$ROOT" "$@"; } | cksum | cut -d' ' -f1)"
+  [ -e "$stamp" ] && return
+  if [ ! -x "$folder/bin/pip" ]; then
+    python="$(find_python)" || return 1
+    "$python" -m venv "$folder"
+  fi
+  echo "Installing into ${folder#"$ROOT/"} (about a minute the first time)..." >&2
+  (cd "$ROOT" && "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@") >&2
+  touch "$stamp"
+}
+
+has_suitable_java() {
+  local major
+  major="$("${JAVA_HOME:+$JAVA_HOME/bin/}java" -version 2>&1 | sed -nE 's/.* version "([0-9]+).*/\1/p')" || return 1
+  [ "${major:-0}" -ge 17 ] && [ "$major" -le 21 ]
+}
+
+use_java_in() {
+  local home
+  for home in "$@"; do
+    if [ -x "$home/bin/java" ] && JAVA_HOME="$home" has_suitable_java; then
+      export JAVA_HOME="$home"
+      # So that `bowspark` finds it too, once the environment is activated.
+      grep -qF "$home" "$ROOT/.venv/bin/activate" || printf 'export JAVA_HOME=%q\n' "$home" >>"$ROOT/.venv/bin/activate"
+      return
+    fi
+  done
+  return 1
+}
+
+use_installed_java() {
+  use_java_in "$ROOT/.java/lib/jvm" /usr/lib/jvm/* /opt/homebrew/opt/openjdk@17 /usr/local/opt/openjdk@17
+}
+
+ensure_java() {
+  local tool line
+  has_suitable_java || use_installed_java && return
+  for tool in micromamba mamba conda; do
+    if command -v "$tool" >/dev/null; then
+      echo "Installing Java 17 into .java..." >&2
+      "$tool" create --quiet --yes --prefix "$ROOT/.java" --override-channels --channel conda-forge openjdk=17 >&2 &&
+        use_installed_java && return
+    fi
+  done
+  if command -v apt-get >/dev/null; then
+    line="apt-get update && (apt-get install -y openjdk-17-jre-headless || apt-get install -y openjdk-21-jre-headless)"
+  elif command -v dnf >/dev/null; then
+    line="dnf install -y java-21-openjdk-headless"
+  else
+    echo "Spark needs Java 17 or 21. To install it: brew install openjdk@17" >&2
+    return 1
+  fi
+  if [ "$(id -u)" = 0 ]; then
+    echo "Installing Java..." >&2
+    sh -c "$line" >&2 && use_installed_java && return
+  fi
+  echo "Spark needs Java 17 or 21. To install it: sudo sh -c '$line'" >&2
+  return 1
+}
+
+# set_up [EXTRAS]
+set_up() {
+  install_into .venv --editable ".${1:+[$1]}"
+  ensure_java
+  export PATH="$ROOT/.venv/bin:$PATH"
+}

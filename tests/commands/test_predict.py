@@ -1,0 +1,159 @@
+import datetime
+import decimal
+import shutil
+
+import pyarrow as pa
+import pytest
+
+from bowspark import load
+from tests.lakes import (
+    assert_close,
+    current,
+    data_files,
+    made_up_rows,
+    matrix,
+    read,
+    snapshot,
+    write,
+)
+
+
+def changed(result):
+    return [summary["partition"] for summary in result["partitions"] if summary["changed"]]
+
+
+@pytest.mark.core_spark
+def test_one_row_out_for_each_row_in(bowspark, model, lake, out):
+    bowspark.json("predict", model, lake, "--out", out)
+    rows, given = read(out), read(lake)
+    assert list(rows[0]) == [
+        "id",
+        "prediction",
+        "probability",
+        "known_terms",
+        "model_run",
+        "folder",
+    ]
+    assert [(r["id"], r["folder"]) for r in rows] == [(r["id"], r["folder"]) for r in given]
+    texts = [row["text"] for row in given]
+    assert [row["prediction"] for row in rows] == load(model).predict(texts)
+    assert [row["probability"] for row in rows] == load(model).predict_proba(texts).max(
+        axis=1
+    ).tolist()
+    assert {row["model_run"] for row in rows} == {current(model).name}
+    assert (out / "_SUCCESS").exists()
+
+
+@pytest.mark.core_spark
+def test_transform_writes_vectors_that_spark_reads(bowspark, spark, model, lake, out):
+    bowspark.json("transform", current(model), lake, "--out", out)
+    expected = load(model).transform([row["text"] for row in read(lake)])
+    assert_close(matrix(read(out)), expected, 0)
+    first = spark.read.parquet(str(out)).orderBy("id").first()
+    assert first.features.toArray().tolist() == expected[0].toarray()[0].tolist()
+
+
+def test_kept_columns_pass_through(bowspark, spark, model, tmp_path, out):
+    kept = {
+        "text": ["tides"],
+        "prediction": ["theirs"],
+        "a.b c": pa.array([7], pa.uint8()),
+        "tags": [["x", "y"]],
+        "place": [{"town": "Oslo"}],
+        "price": [decimal.Decimal("1.50")],
+        "seen": pa.array([datetime.datetime(2026, 1, 2, 3)], pa.timestamp("us", "UTC")),
+    }
+    keep = [part for name in kept for part in ("--keep", name)]
+    bowspark.json("transform", model, write(tmp_path / "d.parquet", **kept), "--out", out, *keep)
+    assert read(out)[0].items() >= pa.table(kept).to_pylist()[0].items()
+    assert spark.read.parquet(str(out)).first().place.town == "Oslo"
+    bowspark.json("predict", model, tmp_path / "d.parquet", "--out", tmp_path / "p", *keep)
+    assert (
+        read(tmp_path / "p")[0].items()
+        >= {"input_prediction": "theirs", "prediction": "sailing"}.items()
+    )
+
+
+def test_only_changed_partitions_are_rewritten(bowspark, embedded, model, lake, tmp_path, out):
+    predict = ("predict", model, lake, "--out", out)
+    bowspark.json(*predict)
+    before = snapshot(out)
+    assert bowspark.json(*predict)["changed"] is False
+    assert "Nothing changed" in bowspark.call(*predict).out
+    assert snapshot(out) == before
+
+    write(lake / "day=2/late.parquet", made_up_rows(5, seed=1))
+    assert changed(bowspark.json(*predict)) == ["day=2"]
+    assert snapshot(out / "day=1").items() <= before.items()
+    shutil.rmtree(out / "day=3")
+    assert changed(bowspark.json(*predict)) == ["day=3"]
+    assert [row["id"] for row in read(out)] == [row["id"] for row in read(lake)]
+
+    embedded.train(lake, tmp_path / "newer")
+    assert len(changed(bowspark.json("predict", tmp_path / "newer", *predict[2:]))) == 3
+    assert len(read(out)) == 305
+
+
+def test_one_day_at_a_time_loses_and_doubles_nothing(embedded, model, lake, out):
+    embedded.json("predict", model, lake / "day=1", "--out", out)
+    embedded.json("predict", model, lake, "--out", out, "--where", "day=2")
+    assert changed(embedded.json("predict", model, lake, "--out", out)) == ["day=3"]
+    shutil.rmtree(lake / "day=1")
+    embedded.json("predict", model, lake, "--out", out)
+    assert len({row["id"] for row in read(out)}) == len(read(out)) == 300
+
+
+def test_two_vocabularies_or_schemas_are_never_mixed(embedded, model, lake, tmp_path, out):
+    embedded.json("transform", model, lake, "--out", out)
+    other, before = tmp_path / "other", snapshot(out)
+    embedded.train(lake / "day=1", other)
+    one_day = (lake, "--out", out, "--where", "day=1")
+    assert "vocabulary" in embedded.refusal("transform", other, *one_day)
+    assert "columns" in embedded.refusal("transform", model, *one_day, "--keep", "text")
+    assert snapshot(out) == before
+    embedded.json("transform", other, lake, "--out", out)
+    assert {row["model_run"] for row in read(out)} == {current(other).name}
+
+
+def test_drift_is_reported_for_each_partition(bowspark, model, tmp_path, out):
+    write(tmp_path / "d/day=1/a.parquet", text=["tides anchors", "garlic broth", "keel", "masts"])
+    write(tmp_path / "d/day=2/a.parquet", text=["zzqx zzqx zzqx tides", None])
+    first, second = bowspark.json("predict", model, tmp_path / "d", "--out", out)["partitions"]
+    assert first["labels"] == [
+        {"label": "sailing", "share": 0.75},
+        {"label": "cooking", "share": 0.25},
+    ]
+    assert (first["unknown_share"], second["unknown_share"], second["empty"]) == (0, 0.75, 1)
+
+
+def test_many_small_files_give_few(bowspark, model, tmp_path, out):
+    for number, row in enumerate(made_up_rows(150)):
+        write(tmp_path / f"d/day={number % 3}/{number}.parquet", [row])
+    bowspark.json("predict", model, tmp_path / "d", "--out", out)
+    assert len(data_files(out)) <= 6
+    assert len(read(out)) == 150
+
+
+def test_the_columns_of_training_are_the_default(embedded, tmp_path, out):
+    data = write(tmp_path / "d.parquet", key=[1, 2], body=["win", "lunch"], kind=["a", "b"])
+    embedded.train(data, out, "--text-col", "body", "--label-col", "kind", "--id-col", "key")
+    assert embedded.json("evaluate", out, data)["metrics"]["accuracy"] == 1
+    embedded.json("predict", out, data, "--out", tmp_path / "p")
+    assert [row["id"] for row in read(tmp_path / "p")] == [1, 2]
+
+
+@pytest.mark.core_spark
+def test_evaluate_on_an_unseen_and_a_null_label(bowspark, model, tmp_path):
+    data = write(tmp_path / "d.parquet", text=["tides"] * 3, label=["sailing", "golf", None])
+    result = bowspark.json("evaluate", model, data)
+    assert (result["rows"]["read"], result["rows"]["unlabelled"]) == (3, 1)
+    assert (result["metrics"]["accuracy"], result["metrics"]["unseen_labels"]) == (0.5, ["golf"])
+
+
+def test_labels_cannot_act_on_the_terminal(embedded, tmp_path, out):
+    data = write(tmp_path / "d.parquet", text=["win", "lunch"], label=["\x1b[2J", "[bold]x[/]"])
+    embedded.train(data, out)
+    shown = embedded.call("evaluate", out, data).out
+    assert "\x1b" not in shown
+    assert "\\x1b[2J" in shown
+    assert "[bold]x[/]" in shown

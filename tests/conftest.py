@@ -1,0 +1,86 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bowspark.progress import Progress
+from bowspark.settings import SparkSettings
+from tests.calling import Bowspark
+from tests.lakes import CORPORA, made_up_rows, write_days
+
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ENGINES = {
+    "embedded": ["--engine", "embedded"],
+    "direct": ["--engine", "spark"],
+    "dataframe": ["--engine", "spark", "--set", "spark.io=dataframe"],
+}
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """The one session that all tests share. Commands borrow it, as they would a notebook's."""
+    from bowspark.engines.spark.session import Session
+
+    folder = tmp_path_factory.mktemp("spark")
+    conf = {
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        "spark.hadoop.fs.viewfs.mounttable.lake.link./mount": folder.parent.as_uri(),
+    }
+    session = Session(SparkSettings(master="local[2]", conf=conf), Progress())
+    yield session.sql
+    session.close()
+
+
+@pytest.fixture(params=ENGINES)
+def bowspark(request):
+    """The command line, once on each engine and route."""
+    if request.param != "embedded":
+        request.getfixturevalue("spark")
+    return Bowspark(ENGINES[request.param])
+
+
+@pytest.fixture
+def embedded():
+    return Bowspark(ENGINES["embedded"])
+
+
+@pytest.fixture(params=["direct", "dataframe"])
+def on_spark(request, spark):
+    return Bowspark(ENGINES[request.param])
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    if not CORPORA.is_dir():
+        pytest.skip("the real corpora are not in ../shared/data")
+    return CORPORA
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return write_days(tmp_path / "lake", made_up_rows(300))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """An --out folder that tests only read."""
+    folder = tmp_path_factory.mktemp("trained")
+    Bowspark(ENGINES["embedded"]).train(
+        write_days(folder / "lake", made_up_rows(300)), folder / "m"
+    )
+    return folder / "m"

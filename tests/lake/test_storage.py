@@ -1,0 +1,107 @@
+import subprocess
+import sys
+
+import pytest
+
+from bowspark import load
+from bowspark.errors import without_secrets
+from tests.calling import Bowspark
+from tests.lakes import assert_same_run, made_up_rows, read, write
+from tests.servers import free_port, is_listening, wait_for
+
+SECRET = "hush/hush+1"
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    """A client of an S3 server on loopback that has the bucket `lake`."""
+    boto3 = pytest.importorskip("boto3")
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_for(lambda: is_listening(port))
+            monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+            monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+            monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tester")
+            monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+            client = boto3.client("s3")
+            client.create_bucket(Bucket="lake")
+            yield client
+        finally:
+            server.terminate()
+
+
+def a_week_of_use(bowspark, lake, url, upload=lambda file: None):
+    """Train, add a day, train again, roll back, prune and predict, all through `url`."""
+    for file in lake.rglob("*.parquet"):
+        upload(file)
+    first = bowspark.train(url("lake"), url("out"))
+    assert bowspark.train(url("lake"), url("out"))["changed"] is False
+    bowspark.json("predict", url("out"), url("lake/day=*"), "--out", url("predicted"))
+    upload(write(lake / "day=1/part.parquet", made_up_rows(90, seed=1)))
+    assert bowspark.train(url("lake"), url("out"))["files"] == {"read": 1, "reused": 2}
+    bowspark.json("runs", url("out"), "use", first["run"])
+    assert bowspark.json("runs", url("out"), "path") == first["run"]
+    assert (
+        bowspark.json("predict", url("out"), url("lake"), "--out", url("predicted"))["files"][
+            "read"
+        ]
+        == 1
+    )
+    bowspark.json("runs", url("out"), "release")
+    assert bowspark.train(url("lake"), url("out"))["published"]
+    assert len(bowspark.json("runs", url("out"), "prune", "--keep", 1)["pruned"]) == 1
+
+
+def assert_as_on_a_local_disk(embedded, lake, copy):
+    embedded.train(lake, copy / "local")
+    assert_same_run(copy / "out", copy / "local")
+    assert [row["id"] for row in read(copy / "predicted")] == [row["id"] for row in read(lake)]
+    assert (copy / "predicted/_SUCCESS").exists()
+
+
+@pytest.mark.core_spark
+def test_a_filesystem_that_only_hadoop_reaches(spark, embedded, lake, tmp_path):
+    a_week_of_use(Bowspark(), lake, lambda name: f"viewfs://lake/mount/{tmp_path.name}/{name}")
+    assert_as_on_a_local_disk(embedded, lake, tmp_path)
+    assert "Only Spark" in embedded.refusal("train", "viewfs://lake/mount", "--out", tmp_path / "x")
+
+
+@pytest.mark.slow
+def test_s3(s3, embedded, lake, tmp_path):
+    def upload(file):
+        s3.upload_file(str(file), "lake", str(file.relative_to(tmp_path)))
+
+    a_week_of_use(embedded, lake, lambda name: f"s3://tester:{SECRET}@lake/{name}", upload)
+    assert load("s3://lake/out").predict(["tides"]) == ["sailing"]
+
+    for key in (item["Key"] for item in s3.list_objects_v2(Bucket="lake")["Contents"]):
+        if not key.endswith("/"):
+            file = tmp_path / "copy" / key
+            file.parent.mkdir(parents=True, exist_ok=True)
+            s3.download_file("lake", key, str(file))
+            assert b"hush" not in file.read_bytes()
+    assert_as_on_a_local_disk(embedded, lake, tmp_path / "copy")
+    message = embedded.refusal(
+        "train", f"s3://tester:{SECRET}@lake/nosuch", "--out", tmp_path / "x"
+    )
+    assert "s3://lake/nosuch does not exist" in message
+
+
+def test_secrets_reach_no_message_and_no_file(spark, lake, out):
+    assert "hush" not in Bowspark().refusal("train", "wasbs://box/lake?sig=hush", "--out", out)
+    assert "hush" not in Bowspark().refusal("train", lake, "--out", "ftp://me:hush@127.0.0.1/x")
+    options = ["--engine", "spark", "--set", "spark.conf.spark.hadoop.fs.s3a.secret.key=hush"]
+    outcome = Bowspark(options).call("train", lake, "--out", out)
+    assert outcome.status == 0
+    assert "hush" not in outcome.out + outcome.err + "".join(
+        f.read_text() for f in out.rglob("*.json")
+    )
+
+
+@pytest.mark.parametrize(
+    "url", ["abfss://box@account.example/a", "hdfs://node:8020/a@b", "/a/day=1?"]
+)
+def test_a_url_without_secrets_is_left_whole(url):
+    assert without_secrets(url) == url

@@ -1,0 +1,143 @@
+"""A standalone cluster on loopback, whose executors have a bare Python."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pyspark
+import pytest
+
+from tests.calling import ROOT, environment, process, sets
+from tests.lakes import assert_same_run, current, made_up_rows, read, write_days
+from tests.servers import free_port, wait_for
+
+pytestmark = pytest.mark.slow
+SPARK_HOME = Path(pyspark.__file__).parent
+
+
+def stop(server):
+    for each in [*server.children(recursive=True), server]:
+        try:
+            each.kill()
+        except psutil.NoSuchProcess:
+            continue
+    server.wait()
+
+
+@pytest.fixture(scope="module")
+def master(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("cluster"), free_port()
+    url, log = f"spark://127.0.0.1:{port}", folder / "log"
+    env = environment(
+        SPARK_HOME=str(SPARK_HOME), SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false"
+    )
+    with ExitStack() as stack, log.open("w") as output:
+
+        def serve(name, host, *arguments):
+            command = [SPARK_HOME / "bin/spark-class", f"org.apache.spark.deploy.{name}"]
+            command += ["--host", host, "--webui-port", "0", *map(str, arguments)]
+            stack.callback(
+                stop, psutil.Popen(command, env=env, stdout=output, stderr=subprocess.STDOUT)
+            )
+
+        serve("master.Master", "127.0.0.1", "--port", port)
+        wait_for(lambda: "ALIVE" in log.read_text())
+        for host in ("127.0.0.2", "127.0.0.3"):  # Spark speculates only on another host.
+            serve(
+                "worker.Worker",
+                host,
+                "--cores",
+                1,
+                "--memory",
+                "2g",
+                "--work-dir",
+                folder / host,
+                url,
+            )
+        wait_for(lambda: log.read_text().count("Successfully registered") == 2)
+        yield url
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    file = tmp_path_factory.mktemp("dist") / "env.tar.gz"
+    process(ROOT / "scripts/package", file)
+    names = process("tar", "-tf", file).stdout
+    assert "./bowspark/__init__.py" in names
+    assert "./pyspark/" not in names
+    return file
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    process(sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare")
+    process(tmp_path / "bare/bin/python", "-c", "import bowspark", status=1, cwd=tmp_path)
+    return tmp_path / "bare/bin/python"
+
+
+def spark_options(master, **conf):
+    conf |= {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+    return ["--master", master, *(part for k, v in conf.items() for part in ("--conf", f"{k}={v}"))]
+
+
+def predictions(folder):
+    return [
+        (r["id"], r["folder"], r["prediction"], round(r["probability"], 9)) for r in read(folder)
+    ]
+
+
+def test_faults_change_no_result(master, archive, bare_python, embedded, tmp_path):
+    lake = write_days(tmp_path / "lake", made_up_rows(4000), days=8)
+    library = next(bare_python.parent.parent.glob("lib/*/site-packages"))
+    shutil.copy(Path(__file__).with_name("saboteur.py"), library)
+    conf = {
+        "spark.python.daemon.module": "saboteur",
+        "spark.executorEnv.SABOTAGE_MARKS": tmp_path,
+        "spark.default.parallelism": 4,
+        "spark.speculation": "true",
+        "spark.speculation.quantile": 0.5,
+        "spark.eventLog.enabled": "true",
+        "spark.eventLog.compress": "false",
+        "spark.eventLog.dir": tmp_path / "events",
+    }
+    (tmp_path / "events").mkdir()
+    submit = [ROOT / "scripts/submit", *spark_options(master, **conf), "--"]
+    env = environment(ARCHIVE=str(archive), EXECUTOR_PYTHON=str(bare_python))
+
+    process(*submit, "train", lake, "--out", tmp_path / "m", env=env)
+    assert all((tmp_path / fault).exists() for fault in ("failed", "straggled", "killed"))
+    (tmp_path / "straggled").unlink()
+    summary = ["--summary", tmp_path / "summary.json"]
+    process(*submit, "predict", tmp_path / "m", lake, "--out", tmp_path / "p", *summary, env=env)
+
+    events = "".join(
+        f.read_text() for f in (tmp_path / "events").rglob("events_*") if f.name[0] != "."
+    )
+    assert '"Speculative":true' in events
+    assert "ExecutorLostFailure" in events
+    assert (
+        json.loads((current(tmp_path / "m") / "manifest.json").read_text())["route"] == "dataframe"
+    )
+    assert json.loads((tmp_path / "summary.json").read_text())["rows"]["read"] == 4000
+    embedded.train(lake, tmp_path / "local")
+    embedded.json("predict", tmp_path / "local", lake, "--out", tmp_path / "local-p")
+    assert_same_run(tmp_path / "m", tmp_path / "local")
+    assert predictions(tmp_path / "p") == predictions(tmp_path / "local-p")
+
+
+def test_executors_that_have_the_libraries_need_no_archive(
+    master, bare_python, embedded, lake, tmp_path
+):
+    library = next(bare_python.parent.parent.glob("lib/*/site-packages"))
+    (library / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    process(bare_python, "-c", "import bowspark", status=1, cwd=tmp_path)
+    env = environment(PYSPARK_PYTHON=str(bare_python), PYSPARK_DRIVER_PYTHON=sys.executable)
+    job = ["spark-submit", *spark_options(master), ROOT / "jobs/train.py"]
+    process(*job, lake, "--out", tmp_path / "m", *sets(spark__io="direct"), env=env)
+    embedded.train(lake, tmp_path / "local")
+    assert_same_run(tmp_path / "m", tmp_path / "local")

@@ -1,0 +1,66 @@
+from collections import Counter
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bowspark.features.counts import count_terms
+from bowspark.settings import TextSettings
+from bowspark.settings.schema import SKLEARN_PATTERN
+from bowspark.text import memo, pieces
+from bowspark.text.analyzer import analyze
+from bowspark.text.buffers import strings
+from tests.text import reference
+
+AWKWARD = [
+    *" \n\t\0.,'’´-_<=7",
+    *"aInNtTyYΣςİıßǅéÉя'п한ー我猫のไม่कि™½ﬁ\u0301\u0338\u0307\u200b\u200d\xad\xa0😀",
+    *["don't", "running ", "the ", "eightchr", "ninechars", "universities", "п'ять", "ΟΔΟΣ.Α"],
+]
+TEXTS = st.lists(
+    st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=25).map("".join),
+    max_size=8,
+)
+SETTINGS = st.builds(
+    TextSettings,
+    language=st.sampled_from(["english", "russian", "none"]),
+    lowercase=st.booleans(),
+    token_pattern=st.sampled_from([None, None, None, SKLEARN_PATTERN, r"\S+", r"(\w)\w*"]),
+    min_length=st.integers(0, 3),
+    max_length=st.sampled_from([0, 8, 255]),
+    stop_words=st.sampled_from(["default", "none", ("É", "我", "don’t")]),
+    stemmer=st.sampled_from(["snowball", "porter", "none"]),
+    ngrams=st.sampled_from([(1, 1), (1, 1), (1, 2), (2, 3)]),
+)
+
+
+@settings(max_examples=1500)
+@given(TEXTS, SETTINGS)
+def test_a_batch_equals_one_document_at_a_time(texts, text_settings):
+    expected = [reference.terms(text, text_settings) for text in texts]
+    assert analyze(strings(texts), text_settings).to_lists() == expected
+
+    counts = count_terms(strings(texts), text_settings)
+    names = counts.terms.to_pylist()
+    assert names == sorted(set(names))
+    assert counts.matrix.has_canonical_format
+    bags = [dict(zip((names[i] for i in r.indices), r.data, strict=True)) for r in counts.matrix]
+    assert bags == [Counter(row) for row in expected]
+
+
+@given(TEXTS, st.integers(0, 3))
+def test_slices_chunks_and_a_full_memo_change_nothing(texts, skipped):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "_CHUNK_BYTES", 7)
+        patch.setattr(memo, "_FEW", 0)
+        patch.setattr(memo, "_MOST_REMEMBERED", 20)
+        found = analyze(strings(texts)[skipped:], TextSettings()).to_lists()
+    assert found == [reference.terms(text, TextSettings()) for text in texts[skipped:]]
+
+
+@pytest.mark.parametrize("name", ["20newsgroups", "sms", "sib200-hindi", "sib200-chinese"])
+def test_real_text_equals_the_reference(corpora, name):
+    texts = pq.read_table(corpora / name / "test.parquet")["text"].to_pylist()[:200]
+    expected = [reference.terms(text, TextSettings()) for text in texts]
+    assert analyze(strings(texts), TextSettings()).to_lists() == expected
