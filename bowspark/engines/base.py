@@ -1,7 +1,8 @@
 """What a workflow may ask of an engine."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
@@ -24,11 +25,13 @@ Step = Callable[[Iterator[T]], Iterable[Keyed | pa.Table]]
 Then = Callable[[Any, Any], Keyed]
 
 
-class Batches(Protocol[T]):
+class Batches(ABC, Generic[T]):
     """Batches that are not read yet, spread over tasks."""
 
+    @abstractmethod
     def map(self, function: Callable[[T], U]) -> "Batches[U]": ...
 
+    @abstractmethod
     def reduce(self, step: Step[T], then: Then | None = None, sink: Sink | None = None) -> States:
         """Merge the states of each key, away from the driver.
 
@@ -36,6 +39,7 @@ class Batches(Protocol[T]):
         With a sink, an engine may run the step twice: once for the rows, once for the states.
         """
 
+    @abstractmethod
     def write(self, step: Step[T], sink: Sink) -> States:
         """Write rows in one pass. States must be small, since every task's go to the driver."""
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
 from math import ceil
-from typing import Any, Generic, Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
-from bowspark.engines.base import Keyed, States, Step, T, Then, U
+from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U
 from bowspark.features.documents import CountedDocuments, Documents
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.reading import evenly_batched, read_part
@@ -68,7 +68,7 @@ class DirectRoute:
 
 
 @dataclass(frozen=True)
-class DirectBatches(Generic[T]):
+class DirectBatches(Batches[T]):
     runner: Runner
     tasks: list[Task]
     prepare: Callable[[Iterator[Any]], Iterator[T]]

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+
+from bowspark.text.buffers import whole
 
 _LEAST_ROWS_TO_FOLD = 1_000_000
 
@@ -42,18 +45,28 @@ class Sums:
 
     def table(self) -> pa.Table:
         if not self._folded:
-            table = pa.concat_tables(self._parts)
-            totals = [name for name in table.column_names if name not in self._keys]
-            grouped = table.group_by(self._keys, use_threads=False)
-            summed = grouped.aggregate([(name, "sum") for name in totals])
-            columns = [name if name in self._keys else f"{name}_sum" for name in table.column_names]
-            self._parts = [summed.select(columns).rename_columns(table.column_names)]
+            self._parts = [_folded(pa.concat_tables(self._parts), self._keys)]
             self._folded = True
         return self._parts[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling a slice of an Arrow table would carry the whole of its buffers.
         return _restored, (table_to_bytes(self.table()), self._keys)
+
+
+def _folded(table: pa.Table, keys: list[str]) -> pa.Table:
+    totals = [name for name in table.column_names if name not in keys]
+    if len(keys) == 1 and table[keys[0]].null_count == 0:  # On terms, twice as fast as group_by.
+        encoded = whole(table[keys[0]]).dictionary_encode()
+        columns = {keys[0]: encoded.dictionary}
+        for name in totals:
+            values = table[name].to_numpy()
+            columns[name] = np.zeros(len(encoded.dictionary), values.dtype)
+            np.add.at(columns[name], encoded.indices.to_numpy(), values)
+    else:
+        grouped = table.group_by(keys, use_threads=False).aggregate([(n, "sum") for n in totals])
+        columns = {n: grouped[n if n in keys else f"{n}_sum"] for n in table.column_names}
+    return pa.table({name: columns[name] for name in table.column_names})
 
 
 def _restored(data: bytes, keys: list[str]) -> Sums:

@@ -45,7 +45,8 @@ class ClassSums:
         cells = vectors.indices.astype(np.intp)
         cells *= self.totals.shape[1]
         cells += np.repeat(classes, np.diff(vectors.indptr))
-        np.add.at(self.totals.reshape(-1), cells, vectors.data)
+        # The view matters: with a dtype that came out of a pickle, this is ten times as slow.
+        np.add.at(self.totals.reshape(-1), cells, vectors.data.view(np.float64))
 
     def stripes(self) -> Iterator[tuple[int, Stripe]]:
         flat = self.totals.reshape(-1)

@@ -58,7 +58,7 @@ def unicode_words(pieces: pa.Array, lowercase: bool) -> Tokens:
     text = normalised("\n".join(["", *pieces.to_pylist(), ""]), lowercase)
     text = _PARTING_APOSTROPHE.sub(" ", text)
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    bases = np.arange(len(points), dtype=np.int32)
+    bases: Ints = np.arange(len(points), dtype=np.int32)
     classes = _ascii_classes()[points] if text.isascii() else _classes()[points]
     if (classes == _MARK).any():  # A mark belongs to the character before it.
         bases = np.flatnonzero(classes != _MARK)

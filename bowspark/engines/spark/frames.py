@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Generic
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ from pyspark import AccumulatorParam, TaskContext
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.types import StructType
 
-from bowspark.engines.base import States, Step, T, Then, U, merge_into
+from bowspark.engines.base import Batches, States, Step, T, Then, U, merge_into
 from bowspark.engines.direct import task_count
 from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
 from bowspark.engines.spark.session import Session
@@ -91,7 +91,7 @@ class FrameRoute:
 
 
 @dataclass(frozen=True)
-class FrameBatches(Generic[T]):
+class FrameBatches(Batches[T]):
     route: FrameRoute
     frames: list[DataFrame]
     prepare: Callable[[Iterator[pa.RecordBatch]], Iterator[T]]

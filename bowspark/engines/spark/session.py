@@ -99,6 +99,7 @@ class Session:
             "spark.python.daemon.module": "bowspark.engines.spark.daemon",
             "spark.executorEnv.PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
             "spark.python.worker.memory": "1g",
+            "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
             "spark.sql.shuffle.partitions": str(2 * cores),
             "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         }
