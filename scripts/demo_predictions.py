@@ -5,7 +5,7 @@ import textwrap
 
 import numpy as np
 
-from bowspark.cli.summaries import table
+from bowspark.cli.terminal import table
 from bowspark.features.documents import text_hashes
 from bowspark.features.holdout import Holdout
 from bowspark.lake.inputs.columns import Wanted

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from bowspark.progress import Progress
 from bowspark.settings import SparkSettings
-from tests.calling import Bowspark
+from tests.calling import Bowspark, process
 from tests.lakes import CORPORA, made_up_rows, write_days
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -64,6 +64,17 @@ def corpora():
     if not CORPORA.is_dir():
         pytest.skip("the real corpora are not in ../shared/data")
     return CORPORA
+
+
+@pytest.fixture(scope="session")
+def nltk_data(corpora, tmp_path_factory):
+    """Known to this process alone, so Spark's workers have it only if we ship it."""
+    import nltk
+
+    folder = tmp_path_factory.mktemp("nltk")
+    process("tar", "-C", folder, "-xf", corpora / "nltk_data.tar.xz", "--no-same-owner")
+    process("chmod", "-R", "u+w,go-w", folder)
+    nltk.data.path.insert(0, str(folder / "nltk_data"))
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from bowspark import __version__
-from bowspark.cli import applying, run_management, training
+from bowspark.cli import applying, exploring, run_management, training
 from bowspark.cli.terminal import printable
 from bowspark.errors import BowsparkError, without_secrets
 
@@ -28,7 +28,7 @@ def bowspark() -> None:
     """
 
 
-for module in (training, applying, run_management):
+for module in (training, applying, exploring, run_management):
     for command in module.COMMANDS:
         bowspark.add_command(command)
 

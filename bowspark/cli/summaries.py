@@ -1,11 +1,10 @@
 """Results as people read them."""
 
-from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from bowspark.cli.terminal import printable
+from bowspark.cli.terminal import say, table
 from bowspark.errors import listing
 
 if TYPE_CHECKING:
@@ -21,33 +20,14 @@ _MOST_CLASSES_IN_A_MATRIX = 8
 _LISTED_MISTAKES = 5
 
 
-def say(name: str, value: object) -> None:
-    click.echo(f"{click.style(f'{name:<10}', bold=True)}{printable(value)}")
-
-
-def table(
-    headers: Sequence[object], rows: Iterable[Sequence[object]], left: Sequence[int] = (0,)
-) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    grid = Table(box=None, pad_edge=False)
-    for number, header in enumerate(headers):
-        justify = "left" if number in left else "right"
-        grid.add_column(Text(printable(header)), justify=justify, overflow="fold")  # type: ignore[arg-type]
-    for row in rows:
-        grid.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console(highlight=False)
-    console.width = console.width if console.is_terminal else 200
-    console.print(grid)
-
-
 def show_training(result: "TrainResult") -> None:
     if not result.changed:
         click.echo("Nothing changed since this run was made, so nothing was published.")
     elif result.metrics:
         show_metrics(result.metrics, with_confusion=False)
+    if result.topics:
+        table(("topic", "words"), [(t.topic, ", ".join(t.words)) for t in result.topics], left=(1,))
+        click.echo()
     say("Engine", result.engine)
     say("Files", f"{result.files.read:,} read, {result.files.reused:,} reused")
     say("Rows", _rows(result.rows, trained="trained", held_out="held out", unlabelled="unlabelled"))

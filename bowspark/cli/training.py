@@ -63,7 +63,22 @@ def vectorize(inputs: tuple[str, ...], out: str, **given: Any) -> int:
     Example:
       bowspark vectorize lake/reviews --out vectors/reviews --set vocabulary.min_docs=2
     """
-    return _train(Call.of(given), inputs, out, classifies=False)
+    return _train(Call.of(given), inputs, out, command="vectorize")
+
+
+@click.command()
+@options.inputs
+@options.out
+@setting("--count", "topics.count", "How many topics. [default: 10]", type=int, metavar="K")
+@options.common
+def topics(inputs: tuple[str, ...], out: str, **given: Any) -> int:
+    """Find topics by LDA, and each document's mix of them.
+
+    \b
+    Example:
+      bowspark topics lake/reviews --out topics/reviews --count 20
+    """
+    return _train(Call.of(given), inputs, out, command="topics")
 
 
 def _train(call: Call, inputs: tuple[str, ...], out: str, **how: Any) -> int:
@@ -78,4 +93,4 @@ def _train(call: Call, inputs: tuple[str, ...], out: str, **how: Any) -> int:
     return HELD_BACK if result.held_back else 0
 
 
-COMMANDS = [train, vectorize]
+COMMANDS = [train, vectorize, topics]

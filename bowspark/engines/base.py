@@ -11,7 +11,7 @@ from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.sink import Sink
 from bowspark.lake.storage import Entry, Location
-from bowspark.settings import InputSettings
+from bowspark.settings import InputSettings, TextSettings
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -53,7 +53,10 @@ class Route(Protocol):
     @property
     def cores(self) -> int: ...
 
-    def documents(self, corpus: Corpus) -> Batches[Documents]: ...
+    def documents(self, corpus: Corpus, text: TextSettings) -> Batches[Documents]:
+        """In batches that suit the settings, on workers that have whatever data those need."""
+
+    def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> Batches[pa.RecordBatch]: ...
 
     def counted(self, packs: Sequence[Entry]) -> Batches[CountedDocuments]: ...
 

@@ -16,7 +16,10 @@ from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.reading import evenly_batched, read_part
 from bowspark.lake.outputs.packs import read_pack
 from bowspark.lake.outputs.sink import Sink, SinkWriter
+from bowspark.lake.outputs.stored_vectors import read_batches
 from bowspark.lake.storage import Entry
+from bowspark.settings import TextSettings
+from bowspark.text.analyzer import batch_bytes
 
 _LEAST_TASK_BYTES = 2 * 2**20
 _MOST_TASK_BYTES = 128 * 2**20
@@ -41,6 +44,9 @@ class Runner(Protocol):
 
     def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States: ...
 
+    def provide(self, text: TextSettings) -> None:
+        """Give the workers whatever data these settings need."""
+
     def collect(self, tasks: list[Task], work: Work) -> States: ...
 
 
@@ -53,14 +59,21 @@ class DirectRoute:
     def cores(self) -> int:
         return self.runner.cores
 
-    def documents(self, corpus: Corpus) -> "DirectBatches[Documents]":
+    def documents(self, corpus: Corpus, text: TextSettings) -> "DirectBatches[Documents]":
+        self.runner.provide(text)
         parts = [
             (partial(read_part, source, part, corpus.schema), part.size)
             for source in corpus.sources
             if source.shard.layout
             for part in source.shard.layout.parts
         ]
-        return DirectBatches(self.runner, _tasks(parts, self.cores), evenly_batched)
+        return DirectBatches(
+            self.runner, _tasks(parts, self.cores), partial(evenly_batched, batch_bytes(text))
+        )
+
+    def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "DirectBatches[pa.RecordBatch]":
+        parts = [(partial(read_batches, file.location), file.size) for file in files]
+        return DirectBatches(self.runner, _tasks(parts, self.cores), iter)
 
     def counted(self, packs: Sequence[Entry]) -> "DirectBatches[CountedDocuments]":
         parts = [(partial(read_pack, pack.location), pack.size) for pack in packs]
@@ -78,18 +91,21 @@ class DirectBatches(Batches[T]):
         return DirectBatches(self.runner, self.tasks, lambda read: map(function, prepare(read)))
 
     def reduce(self, step: Step[T], then: Then | None = None, sink: Sink | None = None) -> States:
-        return self.runner.reduce(self.tasks, partial(_run, self.prepare, step, sink), then)
+        return self.runner.reduce(self.tasks, partial(_run, self.reader(), step, sink), then)
+
+    def reader(self) -> Callable[[Task], Iterator[T]]:
+        prepare = self.prepare
+        return lambda task: prepare(chain.from_iterable(read() for read in task.readers))
 
     def write(self, step: Step[T], sink: Sink) -> States:
-        return self.runner.collect(self.tasks, partial(_run, self.prepare, step, sink))
+        return self.runner.collect(self.tasks, partial(_run, self.reader(), step, sink))
 
 
 def _run(
-    prepare: Callable[..., Any], step: Step[T], sink: Sink | None, task: Task
+    read: Callable[[Task], Iterator[T]], step: Step[T], sink: Sink | None, task: Task
 ) -> Iterator[Keyed]:
-    batches = prepare(chain.from_iterable(read() for read in task.readers))
     with SinkWriter(sink, task.number) if sink else nullcontext() as writer:
-        for item in step(batches):
+        for item in step(read(task)):
             if not isinstance(item, pa.Table):
                 yield item
             elif writer:

@@ -13,7 +13,7 @@ from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.storage import Location, arrow_location
 from bowspark.progress import Progress
-from bowspark.settings import InputSettings
+from bowspark.settings import InputSettings, TextSettings
 
 # The stemmer holds the interpreter's lock, so more threads would add memory and little speed.
 _MOST_THREADS = 8
@@ -42,6 +42,9 @@ class EmbeddedEngine:
 
     def close(self) -> None:
         """There is nothing to stop."""
+
+    def provide(self, text: TextSettings) -> None:
+        """Threads see what this process sees."""
 
     def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States:
         states = self.collect(tasks, work)

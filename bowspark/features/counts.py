@@ -1,16 +1,23 @@
 """Term counts for a batch of texts."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
+from bowspark.errors import InputError
 from bowspark.settings import TextSettings
-from bowspark.text.analyzer import analyze
+from bowspark.text.analyzer import NO_SPELLINGS, STEM_AND_WORD, analysis
 from bowspark.text.buffers import Ints, Mask
 from bowspark.text.tokens import Tokens
+
+if TYPE_CHECKING:
+    import pandas
+
+_MOST_DENSE_CELLS = 10**8
 
 
 @dataclass(frozen=True)
@@ -19,17 +26,27 @@ class Counts:
 
     matrix: csr_matrix
     terms: pa.Array
+    spellings: pa.Table = field(default_factory=lambda: NO_SPELLINGS)
 
     def filter(self, rows: Mask) -> "Counts":
-        return self if rows.all() else Counts(self.matrix[rows], self.terms)
+        return self if rows.all() else replace(self, matrix=self.matrix[rows])
+
+    def bag(self, row: int) -> dict[str, int]:
+        cells = self.matrix[row]
+        return dict(
+            zip(self.terms.take(cells.indices).to_pylist(), cells.data.tolist(), strict=True)
+        )
 
     def without_unused_terms(self) -> "Counts":
         used = np.flatnonzero(self.matrix.getnnz(axis=0))
-        return Counts(self.matrix[:, used], self.terms.take(used))
+        terms = self.terms.take(used)
+        stems = pc.list_element(pc.split_pattern(self.spellings["term"], STEM_AND_WORD), 0)
+        return Counts(self.matrix[:, used], terms, self.spellings.filter(pc.is_in(stems, terms)))
 
 
-def count_terms(texts: pa.Array, settings: TextSettings) -> Counts:
-    return count_tokens(analyze(texts, settings))
+def count_terms(texts: pa.Array, settings: TextSettings, most_spellings: int = 0) -> Counts:
+    found = analysis(texts, settings, most_spellings)
+    return replace(count_tokens(found.tokens), spellings=found.spellings)
 
 
 def count_tokens(tokens: Tokens) -> Counts:
@@ -47,6 +64,18 @@ def count_tokens(tokens: Tokens) -> Counts:
     offsets = np.searchsorted(runs, tokens.offsets)
     matrix = sparse_rows(np.diff(runs).astype(np.int32), columns, offsets, len(tokens.dictionary))
     return Counts(matrix, tokens.dictionary)
+
+
+def dense_frame(matrix: csr_matrix, terms: pa.Array, index: Any = None) -> "pandas.DataFrame":
+    import pandas
+
+    rows, columns = matrix.shape
+    if rows * columns > _MOST_DENSE_CELLS:
+        raise InputError(
+            f"A table of {rows:,} rows and {columns:,} terms would take "
+            f"{rows * columns * 8e-9:,.1f} GB. Use the sparse matrix, or lower vocabulary.max_terms."
+        )
+    return pandas.DataFrame(matrix.toarray(), index=index, columns=terms.to_pylist())
 
 
 def sparse_rows(

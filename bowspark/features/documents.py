@@ -47,13 +47,15 @@ class CountedDocuments:
         return CountedDocuments(self.counts.filter(keep), self.rows.filter(keep))
 
 
-def count_documents(documents: Documents, settings: TextSettings) -> CountedDocuments:
+def count_documents(
+    documents: Documents, settings: TextSettings, most_spellings: int = 0
+) -> CountedDocuments:
     _refuse_huge(documents)
     texts, repaired = valid_strings(documents.texts)
     texts = texts.fill_null("") if texts.null_count else texts
     rows = documents.rows.append_column("text_hash", pa.array(text_hashes(texts)))
     rows = rows.append_column("repaired", pa.array(repaired))
-    return CountedDocuments(count_terms(texts, settings), rows)
+    return CountedDocuments(count_terms(texts, settings, most_spellings), rows)
 
 
 def text_hashes(texts: pa.Array) -> Ints:

@@ -26,13 +26,17 @@ def frequencies(counts: Counts) -> Sums:
     return Sums(table.filter(doc_counts > 0), ["term"], folded=True)
 
 
+def bucket_count(cores: int) -> int:
+    return min(8 * cores, 4096)
+
+
 def in_buckets(totals: Sums, count: int) -> Iterator[Sums]:
     table = totals.table()
     buckets = _bucket_hashes(whole(table["term"])) % count
     table = table.take(np.argsort(buckets.astype(np.uint16), kind="stable"))
     sizes = np.bincount(buckets, minlength=count)
     for start, size in zip(offsets_of(sizes), sizes, strict=False):
-        yield Sums(table.slice(start, size), ["term"], folded=True)
+        yield totals.with_table(table.slice(start, size))
 
 
 def _bucket_hashes(terms: pa.Array) -> Ints:

@@ -43,6 +43,13 @@ class Sums:
             self.table()
         return self
 
+    @property
+    def size(self) -> int:
+        return sum(len(part) for part in self._parts)
+
+    def with_table(self, distinct: pa.Table) -> "Sums":
+        return Sums(distinct, self._keys, folded=True)
+
     def table(self) -> pa.Table:
         if not self._folded:
             self._parts = [_folded(pa.concat_tables(self._parts), self._keys)]

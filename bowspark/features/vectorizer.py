@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from bowspark.features.candidates import cut_offs
 from bowspark.features.counts import Counts
 from bowspark.features.vocabulary import Vocabulary
-from bowspark.features.weighting import inverse_document_frequency, weighted
-from bowspark.settings import TextSettings, WeightingSettings
+from bowspark.features.weighting import Weighted, inverse_document_frequency, weighted
+from bowspark.settings import Settings, TextSettings, WeightingSettings
 from bowspark.text.buffers import Floats
 
 
@@ -22,16 +23,17 @@ class Vectorizer:
 
     @classmethod
     def fit(
-        cls,
-        text: TextSettings,
-        weighting: WeightingSettings,
-        vocabulary: Vocabulary,
-        *,
-        non_negative: bool,
+        cls, vocabulary: Vocabulary, settings: Settings, *, non_negative: bool = False
     ) -> "Vectorizer":
         """The classic IDF is negative for a word in every document; Naive Bayes needs zero."""
-        idf = inverse_document_frequency(vocabulary.doc_counts, vocabulary.documents, weighting.idf)
-        return cls(text, weighting, vocabulary, np.maximum(idf, 0) if non_negative else idf)
+        frequencies = (vocabulary.doc_counts, vocabulary.documents)
+        idf = inverse_document_frequency(*frequencies, settings.weighting.idf)
+        cuts = settings.vocabulary
+        if vocabulary.is_hashed:  # A bucket keeps its column, as with MLlib's minDocFreq.
+            rare, common = cut_offs(*frequencies, cuts)
+            idf[(rare & (cuts.min_docs > 1)) | common] = 0
+        idf = np.maximum(idf, 0) if non_negative else idf
+        return cls(settings.text, settings.weighting, vocabulary, idf)
 
     @cached_property
     def mean_length(self) -> float:
@@ -41,4 +43,7 @@ class Vectorizer:
         return self.weigh(self.vocabulary.project(counts))
 
     def weigh(self, known: csr_matrix) -> csr_matrix:
+        return self.weigh_with_norms(known).vectors
+
+    def weigh_with_norms(self, known: csr_matrix) -> Weighted:
         return weighted(known, self.idf, self.mean_length, self.weighting)

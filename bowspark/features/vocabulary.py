@@ -1,65 +1,17 @@
-"""Choosing the terms that get a column, and finding those columns."""
+"""The terms that have a column, and how to find those columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
 from bowspark.features.counts import Counts, sparse_rows
-from bowspark.features.frequencies import FREQUENCIES
+from bowspark.features.hashing import bucket_names, hash_columns
+from bowspark.features.spellings import Spellings
 from bowspark.settings import VocabularySettings
-from bowspark.text.buffers import Ints, whole
+from bowspark.text.buffers import Ints, strings, whole
 from bowspark.text.memo import positions_in
-
-RANKING = [("term_count", "descending"), ("term", "ascending")]
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The best terms that pass the cut-offs, and how many terms each cut-off removed."""
-
-    table: pa.Table
-    most: int
-    distinct: int = 0
-    too_rare: int = 0
-    too_common: int = 0
-
-    @classmethod
-    def none(cls) -> "Candidates":
-        return cls(FREQUENCIES.empty_table(), 0)
-
-    @classmethod
-    def of(cls, totals: pa.Table, documents: int, settings: VocabularySettings) -> "Candidates":
-        """`totals` must be final: no other bucket may hold one of its terms."""
-        doc_counts = totals["doc_count"].to_numpy()
-        rare = doc_counts < settings.min_docs
-        common = doc_counts > settings.max_doc_share * documents
-        table = _best(totals.filter(~(rare | common)), settings.max_terms)
-        return cls(table, settings.max_terms, len(totals), int(rare.sum()), int(common.sum()))
-
-    def merge(self, other: "Candidates") -> "Candidates":
-        table = pa.concat_tables([self.table, other.table])
-        return Candidates(
-            _best(table, self.most) if len(table) > 2 * self.most else table,
-            self.most,
-            self.distinct + other.distinct,
-            self.too_rare + other.too_rare,
-            self.too_common + other.too_common,
-        )
-
-    def best(self, most: int) -> pa.Table:
-        return _best(self.table, min(most, self.most))
-
-
-def _best(table: pa.Table, most: int) -> pa.Table:
-    if len(table) <= most:
-        return table
-    counts = table["term_count"].to_numpy()
-    least = np.partition(counts, -most)[-most]
-    above, tied = table.filter(counts > least), table.filter(counts == least)
-    return pa.concat_tables([above, tied.take(pc.sort_indices(tied["term"])[: most - len(above)])])
 
 
 @dataclass(frozen=True)
@@ -70,22 +22,47 @@ class Vocabulary:
     term_counts: Ints
     doc_counts: Ints
     documents: int
+    is_hashed: bool = False
+    spellings: Spellings = field(default_factory=Spellings)
 
     @classmethod
-    def of(cls, table: pa.Table, documents: int) -> "Vocabulary":
-        counts = (table["term_count"].to_numpy(), table["doc_count"].to_numpy())
-        return cls(whole(table["term"]), *counts, documents)
+    def of(cls, chosen: pa.Table, documents: int, settings: VocabularySettings) -> "Vocabulary":
+        """Terms are sorted, unless their order is fixed by the user's list or by the hash."""
+        if settings.hash_buckets:
+            terms = bucket_names(np.arange(settings.hash_buckets))
+        elif settings.terms:
+            terms = strings(settings.terms)
+        else:
+            chosen = chosen.sort_by("term")
+            counts = (chosen[name].to_numpy() for name in ("term_count", "doc_count"))
+            return cls(whole(chosen["term"]), next(counts), next(counts), documents)
+        places = positions_in(whole(chosen["term"]), terms)
+        counts = (np.append(chosen[n].to_numpy(), 0)[places] for n in ("term_count", "doc_count"))
+        return cls(terms, next(counts), next(counts), documents, bool(settings.hash_buckets))
 
     def __len__(self) -> int:
         return len(self.terms)
 
-    def project(self, counts: Counts) -> csr_matrix:
-        """The counts in this vocabulary's columns. Other terms are left out.
+    def columns(self, terms: pa.Array) -> Ints:
+        """Each of these distinct terms' column, or -1."""
+        return hash_columns(terms, len(self)) if self.is_hashed else positions_in(self.terms, terms)
 
-        Both lists of terms are sorted, so each row's columns stay in order.
-        """
-        matrix = counts.matrix
-        columns = positions_in(self.terms, counts.terms)[matrix.indices]
-        known = columns >= 0
-        offsets = matrix.indptr - np.searchsorted(np.flatnonzero(~known), matrix.indptr)
-        return sparse_rows(matrix.data[known], columns[known], offsets, len(self))
+    def project(self, counts: Counts) -> csr_matrix:
+        """The counts in this vocabulary's columns. Other terms are left out."""
+        return moved(counts.matrix, self.columns(counts.terms), len(self))
+
+    def words(self, columns: Ints) -> list[str]:
+        """These columns as people would read them."""
+        return self.spellings.words(self.terms.take(columns).to_pylist())
+
+
+def moved(matrix: csr_matrix, targets: Ints, width: int) -> csr_matrix:
+    """Move each column to its target, adding those that meet. A target of -1 drops it."""
+    columns = targets.take(matrix.indices)
+    known = columns >= 0
+    offsets = matrix.indptr - np.searchsorted(np.flatnonzero(~known), matrix.indptr)
+    result = sparse_rows(matrix.data[known], columns[known], offsets, width)
+    if (np.diff(targets[targets >= 0]) <= 0).any():  # Never with a sorted vocabulary.
+        result.data = result.data.astype(np.int64)
+        result.sum_duplicates()
+    return result

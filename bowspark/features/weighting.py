@@ -1,5 +1,6 @@
 """The formulas that turn counts into weights."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,24 +23,36 @@ def inverse_document_frequency(doc_counts: Ints, documents: int, formula: str) -
     return np.log((1.0 + documents) / (1.0 + doc_counts)) + (formula == "smooth")
 
 
+@dataclass(frozen=True)
+class Weighted:
+    vectors: csr_matrix
+    norms: Floats  # What each row was divided by.
+
+
 def weighted(
     counts: csr_matrix, idf: Floats, mean_length: float, settings: WeightingSettings
-) -> csr_matrix:
-    values = idf[counts.indices]
-    values *= _term_weights(counts, mean_length, settings.tf)
-    if settings.norm != "none":
-        if settings.norm == "l2":
-            norms = np.sqrt(row_sums(values * values, counts.indptr))
-        else:
-            norms = row_sums(np.abs(values), counts.indptr)
-        norms[norms == 0] = 1
-        values /= np.repeat(norms, np.diff(counts.indptr))
-    return sparse_rows(values, counts.indices, counts.indptr, counts.shape[1])
+) -> Weighted:
+    values = idf.take(counts.indices)
+    values *= term_weights(counts, mean_length, settings.tf)
+    norms = normalise(values, counts.indptr, settings.norm)
+    return Weighted(sparse_rows(values, counts.indices, counts.indptr, counts.shape[1]), norms)
 
 
-def _term_weights(counts: csr_matrix, mean_length: float, formula: str) -> NDArray[Any] | float:
+def normalise(values: Floats, offsets: Ints, norm: str) -> Floats:
+    """Divide each row's values, in place, by their norm."""
+    if norm == "none":
+        return np.ones(len(offsets) - 1)
+    norms = (
+        np.sqrt(row_sums(values**2, offsets)) if norm == "l2" else row_sums(abs(values), offsets)
+    )
+    norms[norms == 0] = 1
+    values /= np.repeat(norms, np.diff(offsets))
+    return norms
+
+
+def term_weights(counts: csr_matrix, mean_length: float, formula: str) -> NDArray[Any]:
     if formula == "binary":
-        return 1.0
+        return np.ones(1)
     if formula == "log":
         return 1 + np.log(counts.data, dtype=np.float64)
     if formula == "bm25":

@@ -7,6 +7,8 @@ import pyarrow as pa
 from pyarrow import types
 from scipy.sparse import csr_matrix
 
+from bowspark.features.counts import sparse_rows
+
 
 def _list_of(element: pa.DataType) -> pa.DataType:
     return pa.list_(pa.field("element", element, nullable=False))
@@ -103,6 +105,14 @@ def vector_column(vectors: csr_matrix) -> pa.Array:
         pa.ListArray.from_arrays(vectors.indptr, vectors.data, _VALUES.type),
     ]
     return pa.StructArray.from_arrays(members, fields=list(VECTOR))
+
+
+def vector_matrix(column: pa.Array, size: int) -> csr_matrix:
+    indices, values = column.field("indices"), column.field("values")
+    offsets = indices.offsets.to_numpy()
+    return sparse_rows(
+        values.flatten().to_numpy(), indices.flatten().to_numpy(), offsets - offsets[0], size
+    )
 
 
 def _spark_type(kind: pa.DataType) -> Any:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scipy.sparse import csr_matrix
 
 from bowspark.errors import InputError
-from bowspark.features.counts import count_terms
+from bowspark.features.counts import Counts, count_terms, dense_frame
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.models.classifier import Classifier
 from bowspark.text.buffers import Floats
 from bowspark.text.decoding import as_texts
+
+if TYPE_CHECKING:
+    import pandas
 
 Texts = Iterable[str | None]  # Also a NumPy, pandas or Arrow column.
 
@@ -40,6 +43,21 @@ class Model:
     def transform(self, texts: Texts) -> csr_matrix:
         """One row of weights for each text."""
         return self.vectorizer.vectors(count_terms(as_texts(texts), self.vectorizer.text))
+
+    @property
+    def vocabulary(self) -> dict[str, int]:
+        """Each term's column."""
+        return {term: n for n, term in enumerate(self.vectorizer.vocabulary.terms.to_pylist())}
+
+    def bag(self, text: str) -> dict[str, int]:
+        """How often each term of the vocabulary occurs in one text."""
+        counts = count_terms(as_texts([text]), self.vectorizer.text)
+        known = self.vectorizer.vocabulary.columns(counts.terms) >= 0
+        return Counts(counts.matrix[:, known], counts.terms.filter(known)).bag(0)
+
+    def to_frame(self, texts: Texts) -> "pandas.DataFrame":
+        """A few texts' weights, with a column for each term."""
+        return dense_frame(self.transform(texts), self.vectorizer.vocabulary.terms)
 
     def predict(self, texts: Texts) -> list[Any]:
         """The most likely label of each text."""

@@ -7,14 +7,17 @@ from scipy.sparse import csr_matrix, vstack
 
 from bowspark.text.buffers import Ints, Mask
 
-MOST_ROWS = 5_000
+_MOST_ROWS = 5_000
 _MOST_CELLS = 1_000_000
 
 
-def sampled(text_hashes: Ints, rows: int, cells: int) -> Mask:
+def validation_share(rows: int, cells: int) -> float:
+    return min(_MOST_ROWS / max(rows, 1), _MOST_CELLS / max(cells, 1))
+
+
+def sampled(text_hashes: Ints, share: float) -> Mask:
     """Take rows by the half of the hash that the holdout does not use."""
-    share = min(1.0, MOST_ROWS / max(rows, 1), _MOST_CELLS / max(cells, 1))
-    return text_hashes & np.uint64(2**32 - 1) < int(share * 2**32)
+    return text_hashes & np.uint64(2**32 - 1) < int(min(share, 1) * 2**32)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Layer the defaults, a preset, a TOML file and overrides into one `Settings`."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,12 +9,12 @@ from typing import Any
 import msgspec
 
 from bowspark.errors import InputError, listing
+from bowspark.settings.conflicts import PRESENCE, check_together
 from bowspark.settings.presets import PRESETS
 from bowspark.settings.schema import Settings
 from bowspark.settings.values import checked
 
 _SPARK_CONF = "spark.conf."
-_PRESENCE = {"weighting.tf": "binary", "weighting.idf": "none", "weighting.norm": "none"}
 
 
 def load_settings(
@@ -29,8 +28,10 @@ def load_settings(
         chosen.update(_flatten(layer))
     conf = {k.removeprefix(_SPARK_CONF): v for k, v in chosen.items() if k.startswith(_SPARK_CONF)}
     values = _preset(preset or stored_preset) | {"spark.conf": conf}
+    if chosen.keys() & {"text.tokenizer", "text.token_pattern"}:  # It replaces the preset's.
+        values |= {"text.tokenizer": "words", "text.token_pattern": None}
     if chosen.get("model.classifier") == "bernoulli":
-        values |= _PRESENCE
+        values |= PRESENCE
     values |= {k: v for k, v in chosen.items() if not k.startswith(_SPARK_CONF)}
     return with_values(Settings(), values)
 
@@ -41,7 +42,7 @@ def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
         section, name = key.split(".")
         changed = replace(getattr(settings, section), **{name: converted})
         settings = replace(settings, **{section: changed})
-    _check_together(settings)
+    check_together(settings)
     return settings
 
 
@@ -83,30 +84,3 @@ def _preset(name: str | None) -> dict[str, Any]:
     if not isinstance(name, str) or name not in PRESETS:
         raise InputError(f"There is no preset {name!r}. Choose from {listing(PRESETS)}.")
     return PRESETS[name]
-
-
-def _check_together(settings: Settings) -> None:
-    text, weighting = settings.text, settings.weighting
-    if text.ngrams[0] > text.ngrams[1]:
-        raise InputError("text.ngrams runs backwards. Put the shorter length first, as in [1, 2].")
-    if 0 < text.max_length < text.min_length:
-        raise InputError("text.min_length is above text.max_length, so no word could pass.")
-    if text.token_pattern is not None:
-        _check_pattern(text.token_pattern)
-    presence = (weighting.tf, weighting.idf, weighting.norm) == tuple(_PRESENCE.values())
-    if settings.model.classifier == "bernoulli" and not presence:
-        raise InputError(
-            "model.classifier=bernoulli needs vectors of 0 and 1. Remove the weighting settings, "
-            "or choose another classifier."
-        )
-    if settings.spark.engine == "embedded" and settings.spark.master:
-        raise InputError("--master is for Spark, but the engine is embedded. Drop one of the two.")
-
-
-def _check_pattern(pattern: str) -> None:
-    try:
-        groups = re.compile(pattern).groups
-    except re.error as error:
-        raise InputError(f"text.token_pattern is not a regular expression: {error}.") from None
-    if groups > 1:
-        raise InputError("text.token_pattern may capture one group. Write the others as (?:...).")

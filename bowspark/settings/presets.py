@@ -15,4 +15,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model.classifier": "multinomial",
         "model.smoothing": 1.0,
     },
+    "mllib": {
+        "text.tokenizer": "mllib",
+        "text.min_length": 0,
+        "text.max_length": 0,
+        "text.stop_words": "none",
+        "text.stemmer": "none",
+        "vocabulary.max_terms": 2**18,
+        "weighting.idf": "mllib",
+        "weighting.norm": "none",
+        "model.classifier": "multinomial",
+        "model.smoothing": 1.0,
+    },
 }

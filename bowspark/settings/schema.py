@@ -31,8 +31,9 @@ Positive = Annotated[int, Within(1)]
 Share = Annotated[float, Within(0, 1)]
 Language = Literal[
     "arabic", "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian",
-    "norwegian", "portuguese", "romanian", "russian", "spanish", "swedish", "none",
+    "norwegian", "portuguese", "romanian", "russian", "spanish", "swedish", "turkish", "none",
 ]  # fmt: skip
+Strip = Literal["html", "urls", "emails", "numbers", "accents", "headers", "footers", "quotes"]
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,20 @@ class InputSettings:
 class TextSettings:
     language: Language = "english"
     lowercase: bool = True
+    strip: tuple[Strip, ...] = ()
+    strip_patterns: tuple[str, ...] = ()
+    tokenizer: Literal["words", "word_tokenize", "mllib"] = "words"
     token_pattern: str | None = None
+    punctuation: bool = False
     min_length: Annotated[int, Within(0)] = 2
     max_length: Annotated[int, Within(0)] = 255
     stop_words: str | tuple[str, ...] = "default"
-    stemmer: Literal["snowball", "porter", "lancaster", "none"] = "snowball"
+    extra_stop_words: tuple[str, ...] = ()
+    stemmer: Literal["snowball", "porter", "lancaster", "wordnet", "pystemmer", "none"] = "snowball"
     ngrams: Annotated[tuple[int, int], Within(1, 10)] = (1, 1)
+    char_ngrams: Annotated[tuple[int, int] | None, Within(1, 10)] = None
+    char_span: Literal["word", "text"] = "word"
+    char_with_words: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,8 @@ class VocabularySettings:
     min_docs: Positive = 1
     max_doc_share: Annotated[float, Within(0, 1, exclude=0)] = 1.0
     max_terms: Annotated[int, Within(1, 2**27)] = 2**20
+    hash_buckets: Annotated[int | None, Within(1, 2**24)] = None
+    terms: str | tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,14 @@ class TrainingSettings:
     holdout: Annotated[float, Within(0, 1, exclude=1)] = 0.2
     refit: bool = False
     vectors: bool = True
+
+
+@dataclass(frozen=True)
+class TopicSettings:
+    count: Annotated[int, Within(2, 1_000)] = 10
+    words: Positive = 10
+    passes: Positive = 5
+    seed: Annotated[int, Within(0, 2**31)] = 0
 
 
 @dataclass(frozen=True)
@@ -115,6 +134,7 @@ class Settings:
     weighting: WeightingSettings = WeightingSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
+    topics: TopicSettings = TopicSettings()
     gate: GateSettings = GateSettings()
     runs: RunsSettings = RunsSettings()
     spark: SparkSettings = field(default_factory=SparkSettings)

@@ -25,7 +25,9 @@ def checked(key: str, value: object) -> Any:
         raise InputError(f"There is no setting {key}.{hint} docs/settings.md lists them all.")
     kind = KINDS[key]
     if isinstance(value, str) and get_origin(kind) is tuple:
-        value = [value]
+        value = [value] if key != "text.strip" else value.strip("[]").replace(",", " ").split()
+    if value in ("none", "off", False) and key in ("text.char_ngrams", "vocabulary.hash_buckets"):
+        value = None  # TOML has no null.
     try:
         converted = msgspec.convert(value, kind)
         if _in_bounds(converted, kind):

@@ -1,9 +1,11 @@
 """NumPy views of Arrow's strings and lists, and the way back."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
@@ -47,3 +49,13 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def where_python(chosen: pa.Array, values: pa.Array, change: Callable[[str], str]) -> pa.Array:
+    """Apply a Python function to the chosen strings only."""
+    changed = strings([change(value) for value in values.filter(chosen).to_pylist()])
+    return pc.replace_with_mask(values, chosen, changed) if len(changed) else values
+
+
+def code_points(text: str) -> Ints:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)

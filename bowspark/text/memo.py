@@ -34,7 +34,8 @@ class ColumnMemo:
 
     def __call__(self, values: pa.Array) -> pa.Array:
         if len(values) < _FEW:
-            return strings([self._recent(value) for value in values.to_pylist()])
+            with self._lock:  # Not every stemmer can be shared by threads.
+                return strings([self._recent(value) for value in values.to_pylist()])
         distinct = values.dictionary_encode()
         with self._lock:
             return self._look_up(distinct.dictionary).take(distinct.indices)

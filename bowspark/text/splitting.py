@@ -1,17 +1,23 @@
 """Cut a batch of texts into words, by the tokenizer that the settings name."""
 
 import re
+import string
 from dataclasses import dataclass
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.settings import TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
-from bowspark.text.buffers import strings
+from bowspark.text.buffers import offsets_of, string_bytes, strings_at, where_python
+from bowspark.text.nltk_data import full_nltk, punkt_language
 from bowspark.text.pieces import split_pieces
+from bowspark.text.spelling import respelled
 from bowspark.text.tokens import Tokens, merged_rows
 from bowspark.text.unicode_words import unicode_words
+
+_JAVA_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 
 
 @dataclass(frozen=True)
@@ -21,35 +27,65 @@ class Words:
     pieces: Tokens
     of_pieces: Tokens
 
+    @classmethod
+    def plain(cls, words: Tokens, names: pa.Array | None = None) -> "Words":
+        return cls(words, Tokens.each(words.dictionary if names is None else names))
+
 
 def split_words(texts: pa.Array, settings: TextSettings) -> Words:
-    if settings.token_pattern is None:
-        return _unicode(texts, settings.lowercase)
     if settings.token_pattern == SKLEARN_PATTERN:
-        return _sklearn(texts, settings.lowercase)
-    words = _matches(texts, settings.token_pattern, settings.lowercase)
-    return Words(words, Tokens.each(words.dictionary))
+        return _sklearn(texts, settings)
+    if settings.token_pattern is not None:
+        find = re.compile(settings.token_pattern).findall
+        return Words.plain(
+            Tokens.from_lists([find(respelled(t, settings)) for t in texts.to_pylist()])
+        )
+    return {"words": _ours, "mllib": _mllib, "word_tokenize": _nltk}[settings.tokenizer](
+        texts, settings
+    )
 
 
-def _unicode(texts: pa.Array, lowercase: bool) -> Words:
-    pieces = split_pieces(texts, lowercase=lowercase, keep="'")
+def _ours(texts: pa.Array, settings: TextSettings) -> Words:
+    keep = string.punctuation if settings.punctuation else "'"
+    pieces = split_pieces(texts, lowercase=settings.lowercase, keep=keep)
     plain = pc.ascii_is_alnum(pieces.dictionary)
-    others = unicode_words(pieces.dictionary.filter(pc.invert(plain)), lowercase)
+    others = unicode_words(pieces.dictionary.filter(pc.invert(plain)), settings)
     return Words(pieces, merged_rows(plain, Tokens.each(pieces.dictionary.filter(plain)), others))
 
 
-def _sklearn(texts: pa.Array, lowercase: bool) -> Words:
+def _sklearn(texts: pa.Array, settings: TextSettings) -> Words:
     """This pattern never matches across an ASCII separator, so it can run on distinct pieces."""
-    if lowercase and pc.any(pc.match_substring(texts, "Σ")).as_py():
-        # Whether Σ lowers to ς depends on what follows it, even past a full stop.
-        texts = strings([text.lower() for text in texts.to_pylist()])
-    pieces = split_pieces(texts, lowercase=lowercase)
-    distinct = pieces.dictionary
+    if settings.lowercase:  # Whether Σ lowers to ς depends on what follows, even past a full stop.
+        texts = where_python(pc.match_substring_regex(texts, "Σ"), texts, str.lower)
+    pieces = split_pieces(texts, lowercase=settings.lowercase)
+    distinct, find = pieces.dictionary, re.compile(SKLEARN_PATTERN).findall
     plain = pc.and_(pc.string_is_ascii(distinct), pc.greater(pc.binary_length(distinct), 1))
-    others = _matches(distinct.filter(pc.invert(plain)), SKLEARN_PATTERN, lowercase)
-    return Words(pieces, merged_rows(plain, Tokens.each(distinct.filter(plain)), others))
+    others = [find(respelled(p, settings)) for p in distinct.filter(pc.invert(plain)).to_pylist()]
+    meanings = merged_rows(plain, Tokens.each(distinct.filter(plain)), Tokens.from_lists(others))
+    return Words(pieces, meanings)
 
 
-def _matches(texts: pa.Array, pattern: str, lowercase: bool) -> Tokens:
-    find = re.compile(pattern).findall
-    return Tokens.from_lists([find(t.lower() if lowercase else t) for t in texts.to_pylist()])
+def _mllib(texts: pa.Array, settings: TextSettings) -> Words:
+    """Java's split at each space: two in a row give an empty word, unless they end the text."""
+    offsets, data = string_bytes(texts)
+    trimmed = pc.ascii_rtrim(strings_at(offsets, bytes(data).translate(_JAVA_SPACES)), " ")
+    is_blank = pc.and_(pc.equal(trimmed, ""), pc.not_equal(texts, ""))
+    lists = pc.split_pattern(pc.if_else(is_blank, None, trimmed), " ")
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return _respelled(Tokens.encode(offsets_of(lengths), lists.flatten()), settings)
+
+
+def _nltk(texts: pa.Array, settings: TextSettings) -> Words:
+    """Case is kept until the split is done, since Punkt finds the ends of sentences by it."""
+    tokenize = partial(full_nltk().word_tokenize, language=punkt_language(settings))
+    words = Tokens.from_lists([tokenize(text) for text in texts.to_pylist()])
+    if not settings.punctuation:
+        has_letters = pc.match_substring_regex(words.dictionary, r"[\p{L}\p{N}]")
+        words = words.renamed(pc.if_else(has_letters, words.dictionary, None))
+    return _respelled(words, settings)
+
+
+def _respelled(words: Tokens, settings: TextSettings) -> Words:
+    names = pc.ascii_lower(words.dictionary) if settings.lowercase else words.dictionary
+    others = pc.invert(pc.string_is_ascii(names))
+    return Words.plain(words, where_python(others, names, partial(respelled, settings=settings)))

@@ -103,3 +103,12 @@ def merged_rows(chosen: pa.Array, where_true: Tokens, where_false: Tokens) -> To
     places = np.empty_like(parted)
     places[parted] = np.arange(len(parted))
     return Tokens.stack([where_true, where_false]).take(places)
+
+
+def side_by_side(parts: Sequence[Tokens]) -> Tokens:
+    """Each row's tokens from every part in turn."""
+    if len(parts) == 1:
+        return parts[0]
+    stacked = Tokens.stack(parts)
+    ordered = stacked.take(np.arange(len(stacked)).reshape(len(parts), -1).T.ravel())
+    return Tokens(ordered.offsets[:: len(parts)], ordered.ids, ordered.dictionary)

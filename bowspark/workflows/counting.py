@@ -11,6 +11,7 @@ from bowspark import __version__
 from bowspark.engines.base import Batches, Route
 from bowspark.errors import InputError
 from bowspark.features.documents import CountedDocuments, Documents, count_documents
+from bowspark.features.spellings import MOST_IN_A_BATCH
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.count_cache import CountCache
@@ -27,8 +28,12 @@ class StoredCounts:
     files: FileCounts
 
 
-def counted_afresh(route: Route, corpus: Corpus, text: TextSettings) -> Batches[CountedDocuments]:
-    return route.documents(corpus).map(partial(count_documents, settings=text))
+def counted_afresh(
+    route: Route, corpus: Corpus, text: TextSettings, most_spellings: int = 0
+) -> Batches[CountedDocuments]:
+    return route.documents(corpus, text).map(
+        partial(count_documents, settings=text, most_spellings=most_spellings)
+    )
 
 
 def text_recipe(text: TextSettings) -> str:
@@ -55,7 +60,7 @@ def stored_counts(
         packs = packs + cache.packs_in(sink)
     unread = corpus.only(source for source in corpus.sources if source.key not in stock.sources)
     if unread.sources:
-        documents = route.documents(unread)
+        documents = route.documents(unread, text)
         progress.step("Counting words")
         sink = cache.new_sink()
         documents.write(partial(_counted_packs, text, max_classes), sink)
@@ -85,7 +90,7 @@ def _counted_packs(
     text: TextSettings, max_classes: int | None, batches: Iterator[Documents]
 ) -> Iterator[pa.Table]:
     for batch in batches:
-        documents = count_documents(batch, text)
+        documents = count_documents(batch, text, MOST_IN_A_BATCH)
         if max_classes:  # Here, so that the refusal does not wait for the whole lake.
             classes = len(documents.column("label").unique().drop_null())
             check_class_count(classes, len(documents), len(documents.counts.terms), max_classes)

@@ -1,6 +1,6 @@
 """Steps 2 to 4: from stored counts to a vocabulary, vectors and a classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bowspark.engines.base import Batches, Route
@@ -20,7 +20,7 @@ from bowspark.progress import Progress
 from bowspark.settings import Settings
 from bowspark.text.buffers import whole
 from bowspark.workflows.counting import check_class_count
-from bowspark.workflows.no_terms import no_terms_error
+from bowspark.workflows.no_terms import LISTED_TERMS_HINT, no_terms_error
 from bowspark.workflows.survey import Survey, survey
 from bowspark.workflows.weighing import weigh_classes, write_vectors
 
@@ -49,9 +49,8 @@ class Fitter:
 
     def fit(self, holdout: Holdout, vectors: Sink | None) -> Fitted:
         """A holdout that needs no label gives vectors but no classifier."""
-        self.progress.step("Choosing the vocabulary")
-        found = self._survey(holdout)
-        vectorizer, notes = self._vectorizer(found)
+        found = self.survey(holdout)
+        vectorizer, notes = self.vectorizer(found)
         rows = found.census.rows()
         if not holdout.needs_label:
             if vectors:
@@ -70,7 +69,8 @@ class Fitter:
         model = Model(vectorizer, Classifier(choice.variant, labels, bayes.scorer()))
         return Fitted(model, found.holdout, rows, notes + _label_notes(found), bayes)
 
-    def _survey(self, holdout: Holdout) -> Survey:
+    def survey(self, holdout: Holdout) -> Survey:
+        self.progress.step("Choosing the vocabulary")
         found = survey(self.counted, holdout, self.settings.vocabulary, self.route.cores)
         if found is None:
             raise InputError(
@@ -83,25 +83,42 @@ class Fitter:
                 f"{self.corpus.column_names['label']!r}. Check --label-col, or use `vectorize`."
             )
         if len(found.candidates.table) == 0:
-            raise no_terms_error(found, self.route.documents(self.corpus), self.settings)
+            raise no_terms_error(
+                found, self.route.documents(self.corpus, self.settings.text), self.settings
+            )
         return found
 
-    def _vectorizer(self, found: Survey) -> tuple[Vectorizer, list[str]]:
-        settings, documents = self.settings, found.census.rows().trained
-        terms, notes = min(len(found.candidates.table), settings.vocabulary.max_terms), []
-        if found.holdout.needs_label:
-            classes = len(found.census.classes())
-            check_class_count(classes, documents, terms, settings.model.max_classes)
-            if classes * terms > settings.model.max_cells:
-                notes.append(
-                    f"With {classes:,} classes, model.max_cells lowered vocabulary.max_terms from "
-                    f"{terms:,} to {(terms := max(settings.model.max_cells // classes, 1)):,}."
-                )
-        vocabulary = Vocabulary.of(found.candidates.best(terms).sort_by("term"), documents)
-        vectorizer = Vectorizer.fit(
-            settings.text, settings.weighting, vocabulary, non_negative=found.holdout.needs_label
+    def vectorizer(self, found: Survey) -> tuple[Vectorizer, list[str]]:
+        """The vectorizer, and notes on it for the user."""
+        cuts, documents = self.settings.vocabulary, found.census.rows().trained
+        wanted = (
+            cuts.hash_buckets or len(cuts.terms or ()) or len(found.candidates.best(cuts.max_terms))
         )
-        return vectorizer, notes
+        terms, notes = wanted, []
+        if found.holdout.needs_label:
+            terms = self._affordable_terms(wanted, len(found.census.classes()), documents)
+        if terms < wanted:
+            notes.append(
+                f"model.max_cells lowered vocabulary.max_terms from {wanted:,} to {terms:,}."
+            )
+        vocabulary = Vocabulary.of(found.candidates.best(terms), documents, cuts)
+        if cuts.terms and (unused := vocabulary.terms.filter(vocabulary.doc_counts == 0)):
+            notes.append(f"These listed terms never occur: {listing(unused)}. {LISTED_TERMS_HINT}")
+        vocabulary = replace(vocabulary, spellings=found.spellings)
+        return Vectorizer.fit(
+            vocabulary, self.settings, non_negative=found.holdout.needs_label
+        ), notes
+
+    def _affordable_terms(self, terms: int, classes: int, documents: int) -> int:
+        model, cuts = self.settings.model, self.settings.vocabulary
+        check_class_count(classes, documents, terms, model.max_classes)
+        most = max(model.max_cells // classes, 1)
+        if terms > most and (cuts.hash_buckets or cuts.terms):
+            raise InputError(
+                f"{classes:,} classes times {terms:,} columns is past model.max_cells "
+                f"({model.max_cells:,}). Use at most {most:,} columns, or raise that setting."
+            )
+        return min(terms, most)
 
 
 def _label_notes(found: Survey) -> list[str]:

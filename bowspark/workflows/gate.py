@@ -16,7 +16,7 @@ def check_gate_can_work(settings: Settings, has_test: bool, classifies: bool) ->
     if gate.min_accuracy is None and gate.max_drop is None:
         return
     if not classifies:
-        raise InputError("`vectorize` has no accuracy to check. Remove the gate, or use `train`.")
+        raise InputError("Only `train` has an accuracy to check. Remove the gate settings.")
     if not has_test and training.holdout == 0:
         raise InputError("The quality gate needs rows to measure on. Give --holdout or --test.")
     if not has_test and training.refit and gate.max_drop is not None:

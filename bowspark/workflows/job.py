@@ -49,9 +49,9 @@ class Job:
             raise InputError("A table must be the only input. To add others, make a view of them.")
         return self.engine.open_table(inputs[0].removeprefix(TABLE_PREFIX), settings, wanted)
 
-    def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route:
+    def route(self, corpora: Sequence[Corpus], out: Location | None = None, size: int = 0) -> Route:
         """Settles the engine, now that the size of the input is known."""
         shards = [source.shard for corpus in corpora for source in corpus.sources]
-        size = sum(shard.entry.size for shard in shards if shard.entry)
+        size += sum(shard.entry.size for shard in shards if shard.entry)
         self.engine = engine_for_size(self.engine, self.settings.spark, size, self.progress)
         return self.engine.route(corpora, out)

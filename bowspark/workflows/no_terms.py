@@ -12,7 +12,10 @@ from bowspark.features.sums import Total
 from bowspark.settings import Settings, TextSettings
 from bowspark.workflows.survey import Survey
 
+LISTED_TERMS_HINT = "List terms as `bowspark tokens` shows them, or set text.stemmer=none."
 _LOOSEST = {
+    "strip": (),
+    "strip_patterns": (),
     "min_length": 0,
     "max_length": 0,
     "stop_words": (),
@@ -24,6 +27,8 @@ _LOOSEST = {
 def no_terms_error(found: Survey, documents: Batches[Documents], settings: Settings) -> InputError:
     rows, candidates = found.census.rows(), found.candidates
     start = f"{rows.read:,} rows were read, but no term is left:"
+    if candidates.distinct and settings.vocabulary.terms:
+        return InputError(f"{start} none of vocabulary.terms occurs. {LISTED_TERMS_HINT}")
     if candidates.distinct:
         vocabulary = settings.vocabulary
         removed = {

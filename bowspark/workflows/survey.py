@@ -6,16 +6,14 @@ from functools import partial
 from typing import Any
 
 from bowspark.engines.base import Batches, Keyed, States, merge_into
+from bowspark.features.candidates import Candidates, countable
 from bowspark.features.census import Census
 from bowspark.features.documents import CountedDocuments
-from bowspark.features.frequencies import frequencies, in_buckets, no_frequencies
+from bowspark.features.frequencies import bucket_count, frequencies, in_buckets, no_frequencies
 from bowspark.features.holdout import Holdout, Split
+from bowspark.features.spellings import Spellings, SpellingTotals, no_spellings
 from bowspark.features.sums import Sums
-from bowspark.features.vocabulary import Candidates
 from bowspark.settings import VocabularySettings
-
-_BUCKETS_FOR_A_CORE = 8
-_MOST_BUCKETS = 4096
 
 
 @dataclass(frozen=True)
@@ -23,20 +21,21 @@ class Survey:
     holdout: Holdout
     census: Census
     candidates: Candidates
+    spellings: Spellings
 
 
 def survey(
     counted: Batches[CountedDocuments], holdout: Holdout, settings: VocabularySettings, cores: int
 ) -> Survey | None:
     """None when there are no rows."""
-    buckets = min(cores * _BUCKETS_FOR_A_CORE, _MOST_BUCKETS)
-    states = counted.reduce(partial(_totals, holdout, buckets), then=partial(_cut_off, settings))
+    step = partial(_totals, holdout, settings, bucket_count(cores))
+    states = counted.reduce(step, then=partial(_cut_off, settings))
     if "census" not in states:
         return None
     census: Census = states["census"]
     if holdout.needs_label and (exempt := census.labels_only_held_out()):
         return survey(counted, replace(holdout, exempt=tuple(exempt)), settings, cores)
-    return Survey(holdout, census, states.get("terms") or Candidates.none())
+    return Survey(holdout, census, states["terms"], Spellings.of(states["spellings"].sums.table()))
 
 
 @dataclass(frozen=True)
@@ -50,21 +49,28 @@ class _Bucket:
         return _Bucket(self.totals.merge(other.totals), self.documents + other.documents)
 
 
-def _totals(holdout: Holdout, buckets: int, batches: Iterator[CountedDocuments]) -> Iterator[Keyed]:
+def _totals(
+    holdout: Holdout,
+    settings: VocabularySettings,
+    buckets: int,
+    batches: Iterator[CountedDocuments],
+) -> Iterator[Keyed]:
     states: States = {}
-    totals, documents = no_frequencies(), 0
+    totals, spellings, documents = no_frequencies(), no_spellings(), 0
     for batch in batches:
         splits = holdout.splits(batch)
         training = batch.counts.filter(splits == Split.TRAIN)
-        totals.merge(frequencies(training))
+        totals.merge(frequencies(countable(training, settings)))
         documents += training.matrix.shape[0]
         merge_into(states, [("census", Census.of(batch, splits))])
+        spellings.merge(Sums(batch.counts.spellings, ["term"]))
     yield from states.items()
+    yield "spellings", SpellingTotals(spellings).trimmed()
     for number, part in enumerate(in_buckets(totals, buckets)):
         yield number, _Bucket(part, documents)
 
 
 def _cut_off(settings: VocabularySettings, key: Hashable, state: Any) -> Keyed:
-    if key == "census":
+    if key in ("census", "spellings"):
         return key, state
     return "terms", Candidates.of(state.totals.table(), state.documents, settings)

@@ -1,25 +1,28 @@
-"""`train` and `vectorize`: make a run if anything changed, judge it, and publish it."""
+"""`train`, `vectorize` and `topics`: make a run if anything changed, judge it, and publish it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from bowspark.errors import DamagedCountsError
+from bowspark.features.candidates import with_terms_listed
 from bowspark.features.census import RowCounts
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.outputs.count_cache import CountCache
 from bowspark.lake.outputs.leases import Lease, leased
 from bowspark.lake.outputs.manifest import FileCounts
 from bowspark.lake.outputs.model_files import load_model
-from bowspark.lake.outputs.ownership import RUNS, claim
+from bowspark.lake.outputs.ownership import RUNS, TOPICS, claim
 from bowspark.lake.outputs.run_store import Run, RunStore
 from bowspark.models.metrics import Metrics
+from bowspark.models.topics import Topic
 from bowspark.progress import Progress, log
 from bowspark.settings import Settings
 from bowspark.text.analyzer import self_contained
 from bowspark.workflows.gate import check_gate_can_work, objections
 from bowspark.workflows.job import Job
+from bowspark.workflows.topics import TopicTraining
 from bowspark.workflows.training import Training
 
 
@@ -37,6 +40,7 @@ class TrainResult:
     labels: list[Any]
     classifier: dict[str, Any] | None
     metrics: Metrics | None
+    topics: list[Topic] | None
     notes: list[str]
 
 
@@ -47,13 +51,19 @@ def train(
     progress: Progress,
     *,
     test: Sequence[Any] = (),
-    classifies: bool = True,
+    command: Literal["train", "vectorize", "topics"] = "train",
 ) -> TrainResult:
+    classifies, kind = command == "train", TopicTraining if command == "topics" else Training
     check_gate_can_work(settings, bool(test), classifies)
     options = (
         replace(settings.training, holdout=0.0) if test or not classifies else settings.training
     )
-    settings = replace(settings, text=self_contained(settings.text), training=options)
+    settings = replace(
+        settings,
+        text=self_contained(settings.text),
+        vocabulary=with_terms_listed(settings.vocabulary),
+        training=options,
+    )
     with Job(settings, [*inputs, *test, out], progress) as job:
         wanted = Wanted(label="needed" if classifies else "if there")
         corpus = job.open(inputs, wanted)
@@ -63,17 +73,21 @@ def train(
         corpora = [corpus, tested] if tested else [corpus]
         store = RunStore(job.locate(out))
         route = job.route(corpora, store.out)
-        claim(store.out, RUNS, [root for each in corpora for root in each.roots])
+        claim(
+            store.out,
+            TOPICS if command == "topics" else RUNS,
+            [root for each in corpora for root in each.roots],
+        )
         with leased(store.out) as lease:
             cache = CountCache(store.out, lease)
             _sweep(store, cache, lease)  # Also first: what a dead run left may fill the disk.
             try:
-                return _run(Training(job, route, corpus, tested, cache, classifies), store, lease)
+                return _run(kind(job, route, corpus, tested, cache, classifies), store, lease)
             except DamagedCountsError as error:
                 log.warning(f"{error} They are being rebuilt.")
                 cache.forget()
                 _sweep(store, cache, lease)
-                return _run(Training(job, route, corpus, tested, cache, classifies), store, lease)
+                return _run(kind(job, route, corpus, tested, cache, classifies), store, lease)
             finally:
                 _sweep(store, cache, lease)
 
@@ -117,6 +131,7 @@ def _run(training: Training, store: RunStore, lease: Lease) -> TrainResult:
         labels=manifest.labels,
         classifier=manifest.classifier,
         metrics=manifest.metrics,
+        topics=manifest.topics,
         notes=manifest.notes + ([obstacle] if obstacle else []),
     )
 

@@ -26,7 +26,7 @@ from bowspark.workflows.job import Job
 from bowspark.workflows.scoring import EVERY_ROW, Evaluation, score
 from bowspark.workflows.weighing import vector_sink
 
-_RESULT_SECTIONS = ("text", "vocabulary", "weighting", "model", "training")
+_RESULT_SECTIONS = ("text", "vocabulary", "weighting", "model", "training", "topics")
 
 
 @dataclass
@@ -63,9 +63,7 @@ class Training:
         holdout = Holdout(options.holdout, needs_label=self.classifies)
         refits = options.refit and holdout.share > 0
         vectors = vector_sink(folder, self.corpus) if options.vectors else None
-        fitter = Fitter(
-            self.route, self.corpus, self.counts.batches, self.job.settings, self.job.progress
-        )
+        fitter = self.fitter()
 
         fitted = fitter.fit(holdout, None if refits else vectors)
         measured = self._measure(fitted)
@@ -74,15 +72,22 @@ class Training:
             fitted = fitter.fit(Holdout(0), vectors)
             fitted.notes.append(note)
 
-        self.job.progress.step("Saving")
         if vectors:
             vectors.written()
+        self.save(folder, fitted)
+        return self.manifest(fitted, measured)
+
+    def fitter(self) -> Fitter:
+        job = self.job
+        return Fitter(self.route, self.corpus, self.counts.batches, job.settings, job.progress)
+
+    def save(self, folder: Location, fitted: Fitted) -> None:
+        self.job.progress.step("Saving")
         terms = vocabulary_table(fitted.model.vectorizer)
         write_table(folder / "vocabulary/part-00000.parquet", terms, use_dictionary=False)
         save_model(folder / "model", fitted.model)
         if fitted.naive_bayes:
             save_naive_bayes(folder / "mllib/naive_bayes", fitted.naive_bayes)
-        return self._manifest(fitted, measured)
 
     def compare(self, new: Model, current: Run) -> tuple[float, float] | None:
         """Both models' accuracy on rows that neither was trained on, if there are any."""
@@ -114,7 +119,7 @@ class Training:
             return score(self.counts.batches, model, holdout)
         return score(counted_afresh(self.route, self.corpus, text), model, holdout)
 
-    def _manifest(self, fitted: Fitted, measured: Evaluation | None) -> Manifest:
+    def manifest(self, fitted: Fitted, measured: Evaluation | None) -> Manifest:
         settings = self.job.settings
         return Manifest(
             fingerprint=self.fingerprint,

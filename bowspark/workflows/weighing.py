@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_matrix
 
 from bowspark.engines.base import Batches, Keyed, States, merge_into
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.holdout import SPLIT_NAMES, Split
 from bowspark.features.vectorizer import Vectorizer
+from bowspark.features.weighting import Weighted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.sink import Sink
 from bowspark.lake.spark_types import VECTOR, vector_column
@@ -18,7 +18,7 @@ from bowspark.lake.storage import Location
 from bowspark.models.class_sums import ClassSums
 from bowspark.models.classifier import class_numbers
 from bowspark.models.naive_bayes import Evidence
-from bowspark.models.sample import Sample, sampled
+from bowspark.models.sample import Sample, sampled, validation_share
 from bowspark.text.buffers import Ints, whole
 from bowspark.workflows.survey import Survey
 
@@ -30,7 +30,9 @@ class Weighed:
 
 
 def vector_sink(run: Location, corpus: Corpus) -> Sink:
-    schema = pa.schema([*corpus.schema, ("split", pa.string()), ("features", VECTOR)])
+    schema = pa.schema(
+        [*corpus.schema, ("split", pa.string()), ("features", VECTOR), ("norm", pa.float64())]
+    )
     return Sink(run / "vectors", schema, corpus.partition_keys, corpus.has_small_files)
 
 
@@ -41,7 +43,7 @@ def write_vectors(
 
     def step(batches: Iterator[CountedDocuments]) -> Iterator[pa.Table]:
         for batch in batches:
-            yield _vector_rows(batch, holdout.splits(batch), vectorizer.vectors(batch.counts))
+            yield _vector_rows(batch, holdout.splits(batch), _weighted(batch, vectorizer))
 
     counted.write(step, sink)
 
@@ -56,21 +58,22 @@ def weigh_classes(
 ) -> Weighed:
     holdout, class_table, writes = found.holdout, found.census.classes(), sink is not None
     labels = whole(class_table["label"])
-    size = [found.census.total(column, Split.TRAIN) for column in ("rows", "cells")]
+    share = validation_share(*(found.census.total(name, Split.TRAIN) for name in ("rows", "cells")))
 
     def step(batches: Iterator[CountedDocuments]) -> Iterator[Keyed | pa.Table]:
         sums = ClassSums(len(vectorizer.vocabulary), len(labels))
         states: States = {}
         for batch in batches:
-            splits, vectors = holdout.splits(batch), vectorizer.vectors(batch.counts)
+            splits, weighted = holdout.splits(batch), _weighted(batch, vectorizer)
+            vectors = weighted.vectors
             if writes:
-                yield _vector_rows(batch, splits, vectors)
+                yield _vector_rows(batch, splits, weighted)
             classes = np.where(
                 splits == Split.TRAIN, class_numbers(batch.column("label"), labels), -1
             )
             sums.add(vectors, classes)
             hashes = batch.column("text_hash").to_numpy()
-            if with_sample and (rows := (classes >= 0) & sampled(hashes, *size)).any():
+            if with_sample and (rows := (classes >= 0) & sampled(hashes, share)).any():
                 merge_into(
                     states, [("sample", Sample.of(vectors[rows], classes[rows], hashes[rows]))]
                 )
@@ -84,6 +87,11 @@ def weigh_classes(
     return Weighed(Evidence.of(sums.totals, class_table["rows"].to_numpy().astype(float)), sample)
 
 
-def _vector_rows(batch: CountedDocuments, splits: Ints, vectors: csr_matrix) -> pa.Table:
+def _weighted(batch: CountedDocuments, vectorizer: Vectorizer) -> Weighted:
+    return vectorizer.weigh_with_norms(vectorizer.vocabulary.project(batch.counts))
+
+
+def _vector_rows(batch: CountedDocuments, splits: Ints, weighted: Weighted) -> pa.Table:
     rows = batch.rows.append_column("split", SPLIT_NAMES.take(splits))
-    return rows.append_column("features", vector_column(vectors))
+    rows = rows.append_column("features", vector_column(weighted.vectors))
+    return rows.append_column("norm", pa.array(weighted.norms))

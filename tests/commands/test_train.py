@@ -34,7 +34,7 @@ def test_the_run_folder(bowspark, lake, out):
         "idf",
     ]
     rows = vectors(out)
-    assert list(rows[0]) == ["id", "label", "split", "features", "folder"]
+    assert list(rows[0]) == ["id", "label", "split", "features", "norm", "folder"]
     assert [(r["id"], r["label"], r["folder"]) for r in rows] == [
         (r["id"], r["label"], r["folder"]) for r in read(lake)
     ]

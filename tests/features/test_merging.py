@@ -15,7 +15,7 @@ from bowspark.features.documents import Documents, count_documents, text_hashes
 from bowspark.features.holdout import Holdout
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.vocabulary import Vocabulary
-from bowspark.settings import TextSettings, VocabularySettings, WeightingSettings
+from bowspark.settings import Settings, TextSettings, VocabularySettings
 from bowspark.text.buffers import strings
 from bowspark.workflows.survey import survey
 from bowspark.workflows.weighing import weigh_classes
@@ -61,9 +61,9 @@ def spread(rows, random):
 def fit(batches, cores):
     found = survey(batches, Holdout(0.3), VocabularySettings(), cores)
     vocabulary = Vocabulary.of(
-        found.candidates.best(99).sort_by("term"), found.census.rows().trained
+        found.candidates.best(99), found.census.rows().trained, VocabularySettings()
     )
-    vectorizer = Vectorizer.fit(TEXT, WeightingSettings(), vocabulary, non_negative=True)
+    vectorizer = Vectorizer.fit(vocabulary, Settings(text=TEXT))
     return found, weigh_classes(batches, found, vectorizer, None, with_sample=True)
 
 

@@ -27,7 +27,7 @@ def sabotaged_worker(*arguments, work=daemon.worker):
 
     if not hasattr(Census, "sabotaged"):
         Census.sabotaged = True
-        stripes, weigh, census = ClassSums.stripes, Vectorizer.weigh, Census.of
+        stripes, weigh, census = ClassSums.stripes, Vectorizer.weigh_with_norms, Census.of
 
         def fail_after_all_the_work(self):
             yield from stripes(self)
@@ -44,7 +44,7 @@ def sabotaged_worker(*arguments, work=daemon.worker):
                 next(p for p in psutil.Process().parents() if p.name() == "java").kill()
             return census(*arguments)
 
-        ClassSums.stripes, Vectorizer.weigh = fail_after_all_the_work, straggle
+        ClassSums.stripes, Vectorizer.weigh_with_norms = fail_after_all_the_work, straggle
         Census.of = kill_the_executor
     return work(*arguments)
 

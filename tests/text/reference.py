@@ -2,26 +2,34 @@
 
 import re
 import unicodedata
-from functools import cache
 
 import regex
 from nltk.stem import LancasterStemmer, PorterStemmer, SnowballStemmer
+from sklearn.feature_extraction.text import strip_accents_unicode
 
 from bowspark.text.stop_words import stop_list
 
+STEMMERS = {"porter": PorterStemmer().stem, "lancaster": LancasterStemmer().stem}
 UNSPACED = regex.compile(
     r"(?=[\p{L}\p{N}])[ー\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
     r"\p{Tai_Tham}\p{New_Tai_Lue}\p{Yi}]"
 )
 
 
-def normalise(text, lowercase):
+def normalise(text, settings):
+    lowercase, accents = settings.lowercase, "accents" in settings.strip
+    if settings.token_pattern:
+        text = text.lower() if lowercase else text
+        return strip_accents_unicode(text) if accents else text
     text = "".join(" " if c in "™℠\u200b" else "'" if c in "’‘ʼ´" else c for c in text)
     text = regex.sub(r"\p{Default_Ignorable_Code_Point}|\u0640", "", text)
     text = unicodedata.normalize("NFKC", text)
     if lowercase:
-        text = unicodedata.normalize("NFKC", text.casefold().replace("i\u0307", "i"))
-    return text
+        text = text.casefold().replace("i\u0307", "i")
+    if accents:
+        optional = r"(?=\p{M})[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670]"
+        text = regex.sub(optional, "", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFKC", text)
 
 
 def joins(text, at):
@@ -33,8 +41,8 @@ def joins(text, at):
     return negation or (regex.search(r"[а-яА-Я]\Z", before) and after[:1] in set("яюєїЯЮЄЇ"))
 
 
-def words(text, lowercase):
-    text, units = normalise(text, lowercase), [["gap", ""]]
+def words(text, settings):
+    text, units = normalise(text, settings), [["gap", ""]]
     for at, character in enumerate(text):
         if regex.match(r"\p{M}", character):
             kind = None
@@ -43,37 +51,41 @@ def words(text, lowercase):
         elif regex.match(r"[\p{L}\p{N}_]", character) or (character == "'" and joins(text, at)):
             kind = "word"
         else:
-            kind = "gap"
-        if kind is None or (kind == units[-1][0] and kind != "unspaced"):
+            kind = "mark" if is_kept_mark(character, settings) else "gap"
+        if kind is None or (kind == units[-1][0] and kind in ("word", "gap")):
             units[-1][1] += character
         else:
             units.append([kind, character])
     for (kind, unit), (next_kind, next_unit) in zip(units, [*units[1:], ("gap", "")], strict=True):
         if kind != "gap":
             yield unit
-        if kind == next_kind == "unspaced":
+        if kind == next_kind == "unspaced" and settings.ngrams == (1, 1):
             yield unit + next_unit
 
 
-@cache
-def stemmer(name, language):
-    if name == "snowball" and language != "none":
-        return SnowballStemmer(language).stem
-    return {"porter": PorterStemmer().stem, "lancaster": LancasterStemmer().stem}.get(name, str)
+def is_kept_mark(word, settings):
+    return settings.punctuation and regex.match(r"(?!_)[\p{P}\p{S}]", word)
+
+
+def stem(word, settings):
+    if settings.stemmer == "snowball" and settings.language != "none":
+        return SnowballStemmer(settings.language).stem(word) or word
+    return STEMMERS.get(settings.stemmer, str)(word)
+
+
+def is_kept(word, settings, stop_words):
+    is_whole = UNSPACED.match(word) or "가" <= word[:1] <= "힣" or is_kept_mark(word, settings)
+    is_number = "numbers" in settings.strip and regex.fullmatch(r"[+-]?\p{N}[\p{N}.,:/-]*", word)
+    is_dropped = word in stop_words or 0 < settings.max_length < len(word) or is_number
+    return (len(word) >= settings.min_length or is_whole) and not is_dropped
 
 
 def terms(text, settings):
-    stop_words = stop_list(settings)
+    stop_words = {normalise(word, settings) for word in stop_list(settings)}
     if settings.token_pattern:
-        found = re.findall(settings.token_pattern, text.lower() if settings.lowercase else text)
+        found = re.findall(settings.token_pattern, normalise(text, settings))
     else:
-        found = words(text, settings.lowercase)
-        stop_words = [normalise(word, settings.lowercase) for word in stop_words]
-    kept = [
-        stemmer(settings.stemmer, settings.language)(word)
-        for word in found
-        if len(word) >= settings.min_length or UNSPACED.match(word) or "가" <= word[:1] <= "힣"
-        if word not in stop_words and not 0 < settings.max_length < len(word)
-    ]
+        found = words(text, settings)
+    kept = [stem(word, settings) for word in found if is_kept(word, settings, stop_words)]
     lengths = range(settings.ngrams[0], settings.ngrams[1] + 1)
     return [" ".join(kept[at : at + n]) for n in lengths for at in range(len(kept) - n + 1)]

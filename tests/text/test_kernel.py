@@ -1,9 +1,11 @@
+import unicodedata
 from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nltk.stem import SnowballStemmer
 
 from bowspark.features.counts import count_terms
 from bowspark.settings import TextSettings
@@ -18,15 +20,23 @@ AWKWARD = [
     *"aInNtTyYΣςİıßǅéÉя'п한ー我猫のไม่कि™½ﬁ\u0301\u0338\u0307\u200b\u200d\xad\xa0😀",
     *["don't", "running ", "the ", "eightchr", "ninechars", "universities", "п'ять", "ΟΔΟΣ.Α"],
 ]
+# Not the newest scripts: there, the Unicode tables of our libraries may differ.
+CHARACTERS = st.characters(codec="utf-8").filter(lambda c: unicodedata.category(c) != "Cn")
 TEXTS = st.lists(
-    st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=25).map("".join),
+    st.lists(st.sampled_from(AWKWARD) | CHARACTERS, max_size=25).map("".join),
     max_size=8,
 )
 SETTINGS = st.builds(
     TextSettings,
-    language=st.sampled_from(["english", "russian", "none"]),
+    language=st.sampled_from(
+        ["english", "english", "none", *SnowballStemmer.languages[:10], "russian"]
+    ),
     lowercase=st.booleans(),
-    token_pattern=st.sampled_from([None, None, None, SKLEARN_PATTERN, r"\S+", r"(\w)\w*"]),
+    token_pattern=st.sampled_from(
+        [None, None, None, SKLEARN_PATTERN, r"\S+", r"[^.]+", r"(\w)\w*"]
+    ),
+    punctuation=st.booleans(),
+    strip=st.sampled_from([(), (), ("accents",), ("numbers",)]),
     min_length=st.integers(0, 3),
     max_length=st.sampled_from([0, 8, 255]),
     stop_words=st.sampled_from(["default", "none", ("É", "我", "don’t")]),

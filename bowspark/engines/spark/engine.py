@@ -12,6 +12,7 @@ from bowspark.engines.spark.frames import FrameRoute
 from bowspark.engines.spark.hadoop import default_scheme, hadoop_location
 from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
 from bowspark.engines.spark.session import Session, is_local_master
+from bowspark.engines.spark.shipping import ship_nltk_data
 from bowspark.engines.spark.tables import plan_table
 from bowspark.errors import InputError
 from bowspark.lake.inputs.columns import Wanted
@@ -24,7 +25,7 @@ from bowspark.lake.storage import (
     scheme_of,
 )
 from bowspark.progress import Progress
-from bowspark.settings import InputSettings, SparkSettings
+from bowspark.settings import InputSettings, SparkSettings, TextSettings
 
 
 class SparkEngine:
@@ -32,7 +33,7 @@ class SparkEngine:
     version = pyspark.__version__
 
     def __init__(self, settings: SparkSettings, progress: Progress) -> None:
-        self._io, self._progress = settings.io, progress
+        self._io, self.progress = settings.io, progress
         self.session = Session(settings, progress)
 
     def locate(self, path: str) -> Location:
@@ -47,7 +48,7 @@ class SparkEngine:
         return hadoop_location(self.session.context, path)
 
     def open_table(self, table: Any, settings: InputSettings, wanted: Wanted) -> Corpus:
-        with watched(self.session.context, self._progress):
+        with watched(self.session.context, self.progress):
             return plan_table(self.session.sql, table, settings, wanted)
 
     def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route:
@@ -62,8 +63,8 @@ class SparkEngine:
             )
         local = self.session.is_own_local or is_local_master(str(self.session.context.master))
         if self._io == "direct" or (self._io == "auto" and reachable and local):
-            return DirectRoute(_TaskRunner(self.session, self._progress))
-        return FrameRoute(self.session, self._progress)
+            return DirectRoute(_TaskRunner(self.session, self.progress))
+        return FrameRoute(self.session, self.progress)
 
     def close(self) -> None:
         self.session.close()
@@ -77,6 +78,9 @@ class _TaskRunner:
     @property
     def cores(self) -> int:
         return self.session.context.defaultParallelism
+
+    def provide(self, text: TextSettings) -> None:
+        ship_nltk_data(self.session.context, text)
 
     def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States:
         with watched(self.session.context, self.progress):

@@ -18,6 +18,7 @@ from bowspark.engines.base import Batches, States, Step, T, Then, U, merge_into
 from bowspark.engines.direct import task_count
 from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
 from bowspark.engines.spark.session import Session
+from bowspark.engines.spark.shipping import ship_nltk_data
 from bowspark.engines.spark.tables import ORIGIN, ROW_NUMBER, coded, decoded, origin_of, table_rows
 from bowspark.errors import BowsparkError, DamagedCountsError
 from bowspark.features.documents import PARTITION, CountedDocuments, Documents
@@ -29,6 +30,8 @@ from bowspark.lake.partitions import parse_partition
 from bowspark.lake.spark_types import portable, spark_schema
 from bowspark.lake.storage import Entry, Location
 from bowspark.progress import Progress
+from bowspark.settings import TextSettings
+from bowspark.text.analyzer import batch_bytes
 
 _STATE = pa.schema({"keyed": pa.binary()})
 
@@ -43,7 +46,8 @@ class FrameRoute:
     def cores(self) -> int:
         return self.session.context.defaultParallelism
 
-    def documents(self, corpus: Corpus) -> "FrameBatches[Documents]":
+    def documents(self, corpus: Corpus, text: TextSettings) -> "FrameBatches[Documents]":
+        ship_nltk_data(self.session.context, text)
         # Tasks get no Location: one of Hadoop's lives in the driver's JVM.
         sources = {
             _origin(source): replace(source, shard=replace(source.shard, entry=None, layout=None))
@@ -51,7 +55,13 @@ class FrameRoute:
         }
         with watched(self.session.context, self.progress):
             frames = self._file_rows(corpus) if corpus.table is None else [table_rows(corpus)]
-        return FrameBatches(self, frames, partial(_documents, sources, corpus.schema))
+        return FrameBatches(
+            self, frames, partial(_documents, sources, corpus.schema, batch_bytes(text))
+        )
+
+    def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "FrameBatches[pa.RecordBatch]":
+        with watched(self.session.context, self.progress):
+            return FrameBatches(self, [self._read([file.location for file in files], schema)], iter)
 
     def counted(self, packs: Sequence[Entry]) -> "FrameBatches[CountedDocuments]":
         locations = [pack.location for pack in packs]
@@ -82,7 +92,7 @@ class FrameRoute:
         ]
 
     def _read(self, files: list[Location], schema: pa.Schema) -> DataFrame:
-        reader = self.session.sql.read.schema(_struct(schema)).options(
+        reader = self.session.sql.read.schema(spark_struct(schema)).options(
             recursiveFileLookup=True,  # Turns off Spark's own reading of partition folders.
             ignoreCorruptFiles=False,
             ignoreMissingFiles=False,
@@ -144,13 +154,16 @@ class FrameBatches(Batches[T]):
 
         return self._run(rows, schema, finish)
 
+    def mapped(self, udf: Any, schema: pa.Schema) -> DataFrame:
+        frames = (f.mapInArrow(carrying_errors(udf), spark_struct(schema)) for f in self.frames)
+        return reduce(lambda first, second: first.union(second), frames)
+
     def _run(self, udf: Any, schema: pa.Schema, finish: Callable[[DataFrame], States]) -> States:
         if not self.frames:
             return {}
         try:
             with watched(self.route.session.context, self.route.progress):
-                mapped = [f.mapInArrow(carrying_errors(udf), _struct(schema)) for f in self.frames]
-                return finish(reduce(DataFrame.union, mapped))
+                return finish(self.mapped(udf, schema))
         except BowsparkError as error:
             if any(pack.parent.name in str(error.__cause__) for pack in self.packs):
                 raise DamagedCountsError(str(error)) from error
@@ -169,7 +182,7 @@ class _LatestByTask(AccumulatorParam[dict[Any, States]]):
 
 
 def _documents(
-    sources: dict[str, Source], schema: pa.Schema, batches: Iterator[pa.RecordBatch]
+    sources: dict[str, Source], schema: pa.Schema, size: int, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[Documents]:
     def by_source() -> Iterator[Documents]:
         for batch in batches:
@@ -177,7 +190,7 @@ def _documents(
                 source = sources.get(origin) or sources[_comparable(unquote(origin))]
                 yield as_documents(rows, rows[ROW_NUMBER].to_numpy(), source, schema)
 
-    return evenly_batched(by_source())
+    return evenly_batched(size, by_source())
 
 
 def _counted(batches: Iterator[pa.RecordBatch]) -> Iterator[CountedDocuments]:
@@ -207,5 +220,5 @@ def _comparable(url: str) -> str:
     return re.sub(r":/+", ":/", url, count=1)
 
 
-def _struct(schema: pa.Schema) -> StructType:
+def spark_struct(schema: pa.Schema) -> StructType:
     return StructType.fromJson(spark_schema(schema))

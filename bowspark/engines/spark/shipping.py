@@ -1,4 +1,4 @@
-"""Send bowspark's own code to the executors, so that they run the driver's version."""
+"""Send the executors bowspark's code and NLTK's data, so that they have the driver's versions."""
 
 import atexit
 import shutil
@@ -10,10 +10,20 @@ from pathlib import Path
 from pyspark import SparkContext
 
 import bowspark
+from bowspark.settings import TextSettings
+from bowspark.text.nltk_data import data_archive, needed_data
 
 
 def ship_package(context: SparkContext) -> None:
-    archive = _archive()
+    _ship(context, _archive())
+
+
+def ship_nltk_data(context: SparkContext, text: TextSettings) -> None:
+    for resource in needed_data(text):
+        _ship(context, data_archive(resource))
+
+
+def _ship(context: SparkContext, archive: Path) -> None:
     if archive.name not in context._python_includes:  # type: ignore[operator]
         context.addPyFile(str(archive))
 

@@ -14,6 +14,7 @@ from bowspark.lake.inputs.corpus import Shard
 from bowspark.lake.spark_types import portable
 from bowspark.settings import InputSettings
 
+GROUP = "by"  # Our name for the column of `--by`.
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
@@ -23,6 +24,7 @@ class Wanted:
 
     label: Literal["needed", "if there", "no"] = "no"
     keep: Sequence[str] = ()
+    group: str | None = None
     # The names that a model was trained with. They are tried before `text`, `label` and `id`.
     usual: dict[str, str] = field(default_factory=dict)
 
@@ -46,13 +48,14 @@ def choose_columns(shards: list[Shard], settings: InputSettings, wanted: Wanted)
     every = list(dict.fromkeys(data + keys))
     roles = [("text", settings.text_col, data), ("id", settings.id_col, data)]
     roles += [("label", settings.label_col, every)] if wanted.label != "no" else []
+    roles += [(GROUP, wanted.group, every)] if wanted.group else []
     chosen = {}
     for role, given, names in roles:
         tries = [given] if given else [wanted.usual.get(role, role), role]
         if found := next((name for name in tries if _is_among(name, names)), None):
             chosen[role] = find_name(found, names) or found
         elif given or role == "text" or (role == "label" and wanted.label == "needed"):
-            raise _missing(tries[0], f"--{role}-col", every)
+            raise _missing(tries[0], "--by" if role == GROUP else f"--{role}-col", every)
     if chosen.get("label") == chosen["text"]:
         raise InputError(f"{chosen['text']} is both the text and the label. Check --label-col.")
     for name in wanted.keep:
@@ -108,7 +111,7 @@ def shared_type(shards: list[Shard], role: str, name: str) -> pa.DataType:
                 f"Column {name!r} is {own} in {shard.name} but {kind} in {holder}. Rewrite one of "
                 "them so that the types agree, or leave it out with --where."
             ) from None
-    if role == "label" and _are_integer_folders(shards, name):
+    if role in ("label", GROUP) and _are_integer_folders(shards, name):
         return pa.int64()
     return pa.string() if types.is_null(kind) else kind
 
@@ -118,6 +121,8 @@ def _own_type(shard: Shard, role: str, name: str) -> pa.DataType:
     if own is None:
         return pa.null()
     kind = _carried(shard, own)
+    if role == GROUP and types.is_nested(kind):
+        raise InputError(f"Column {own!r} has type {kind}. --by needs one plain value in each row.")
     if role != "label":
         return kind
     if types.is_decimal(kind) and kind.scale == 0:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from bowspark.errors import InputError, listing
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.columns import (
+    GROUP,
     Wanted,
     check_text_column,
     choose_columns,
@@ -25,6 +26,7 @@ from bowspark.settings import InputSettings
 
 _OUR_COLUMNS = {
     "id", "label", "split", "features", "prediction", "probability", "known_terms", "model_run",
+    "norm", "topic", "topics",
 }  # fmt: skip
 _NOT_DATA = (".md", ".txt", ".json", ".yaml", ".yml", ".log")
 
@@ -94,9 +96,10 @@ def _shard(file: FoundFile) -> Shard | str:
 
 def _source(shard: Shard, columns: dict[str, str], renamed_keys: dict[str, str]) -> Source:
     found = {role: find_name(name, shard.schema.names) for role, name in columns.items()}
-    constants = {}
-    if "label" in columns and found["label"] is None and columns["label"] in shard.partition:
-        constants["label"] = shard.partition[columns["label"]]
+    in_folders = (role for role in ("label", GROUP) if role in columns and found[role] is None)
+    constants = {
+        r: shard.partition[columns[r]] for r in in_folders if columns[r] in shard.partition
+    }
     values = {renamed_keys[key]: value for key, value in shard.partition.items()}
     folder = partition_folder(list(renamed_keys.values()), values)
     return Source(shard, 0, folder, {r: name for r, name in found.items() if name}, constants)

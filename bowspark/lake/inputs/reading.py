@@ -9,14 +9,13 @@ from pyarrow import types
 
 from bowspark.errors import InputError
 from bowspark.features.documents import PARTITION, Documents
+from bowspark.lake.inputs.columns import GROUP
 from bowspark.lake.inputs.corpus import Corpus, Source
 from bowspark.lake.inputs.layout import Part
 from bowspark.lake.spark_types import portable
 from bowspark.text.buffers import Ints, string_bytes, whole
 from bowspark.text.decoding import valid_strings
 
-# Work on distinct words is shared by a whole batch; memory is about 15 times this.
-BATCH_BYTES = 16 * 2**20
 _ROW_BYTES = 64
 
 
@@ -48,7 +47,11 @@ def as_documents(
             return pc.binary_join_element_wise(source.shard.name, numbers, "#")
         if name not in batch.schema.names or batch[name].null_count == len(batch):
             return pa.nulls(len(batch), kind)
-        return _labels(batch[name], kind) if role == "label" else _converted(batch[name], kind)
+        return (
+            _labels(batch[name], kind)
+            if role in ("label", GROUP)
+            else _converted(batch[name], kind)
+        )
 
     rows = {
         "source": np.full(len(batch), source.key),
@@ -78,10 +81,10 @@ def _labels(values: pa.Array, kind: pa.DataType) -> pa.Array:
     return labels
 
 
-def evenly_batched(batches: Iterable[Documents]) -> Iterator[Documents]:
+def evenly_batched(size: int, batches: Iterable[Documents]) -> Iterator[Documents]:
     """Join small batches, also across files, and cut large ones."""
     waiting: list[Documents] = []
-    room = BATCH_BYTES
+    room = size
     for documents in batches:
         offsets, _ = string_bytes(documents.texts)
         ends = offsets + _ROW_BYTES * np.arange(len(offsets))
@@ -93,7 +96,7 @@ def evenly_batched(batches: Iterable[Documents]) -> Iterator[Documents]:
             start = stop
             if room <= 0:
                 yield _joined(waiting)
-                room = BATCH_BYTES
+                room = size
     if waiting:
         yield _joined(waiting)
 
@@ -110,4 +113,6 @@ def first_documents(corpus: Corpus) -> Documents:
     """One batch from the start of a corpus of files, read here and not by an engine."""
     layouts = ((source, source.shard.layout) for source in corpus.sources)
     parts = ((source, part) for source, layout in layouts if layout for part in layout.parts)
-    return next(evenly_batched(d for s, part in parts for d in read_part(s, part, corpus.schema)))
+    return next(
+        evenly_batched(2**22, (d for s, part in parts for d in read_part(s, part, corpus.schema)))
+    )

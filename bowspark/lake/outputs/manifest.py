@@ -7,6 +7,7 @@ from bowspark.features.census import RowCounts
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.records import FORMAT_VERSION
 from bowspark.models.metrics import Metrics
+from bowspark.models.topics import Topic
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Manifest:
     labels: list[Any]
     classifier: dict[str, Any] | None
     metrics: Metrics | None
+    topics: list[Topic] | None = None
     notes: list[str]
     held_back: list[str] = field(default_factory=list)  # Why the quality gate refused it.
     inputs: Inputs

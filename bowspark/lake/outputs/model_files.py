@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from bowspark.errors import InputError
+from bowspark.features.spellings import Spellings
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.vocabulary import Vocabulary
 from bowspark.lake.records import FORMAT_VERSION, read_record
@@ -19,8 +20,8 @@ from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
 from bowspark.progress import log
 from bowspark.settings import TextSettings, WeightingSettings
-from bowspark.text.analyzer import analyzer_versions
-from bowspark.text.buffers import STRING
+from bowspark.text.analyzer import analyzer_versions, check_available
+from bowspark.text.buffers import STRING, whole
 from bowspark.text.stemming import stemmer_version
 
 
@@ -38,6 +39,7 @@ class _ModelRecord:
     weighting: WeightingSettings
     versions: dict[str, str | None]
     documents: int
+    is_hashed: bool
     classifier: _ClassifierRecord | None
 
 
@@ -45,6 +47,10 @@ def write_table(file: Location, table: pa.Table, **options: Any) -> None:
     content = pa.BufferOutputStream()
     pq.write_table(table, content, **options)
     file.write_bytes(memoryview(content.getvalue()).cast("B"))
+
+
+def read_table(file: Location) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read()
 
 
 def vocabulary_table(vectorizer: Vectorizer) -> pa.Table:
@@ -63,6 +69,9 @@ def vocabulary_table(vectorizer: Vectorizer) -> pa.Table:
 def save_model(folder: Location, model: Model) -> None:
     vectorizer, classifier = model.vectorizer, model.fitted_classifier
     write_table(folder / "terms.parquet", vocabulary_table(vectorizer), use_dictionary=False)
+    write_table(
+        folder / "words.parquet", vectorizer.vocabulary.spellings.table, use_dictionary=False
+    )
     described = None
     if classifier:
         _write_array(folder / "weights.npy", classifier.scorer.weights)
@@ -75,6 +84,7 @@ def save_model(folder: Location, model: Model) -> None:
         weighting=vectorizer.weighting,
         versions=analyzer_versions(vectorizer.text),
         documents=vectorizer.vocabulary.documents,
+        is_hashed=vectorizer.vocabulary.is_hashed,
         classifier=described,
     )
     (folder / "model.json").write_json(record)
@@ -87,12 +97,20 @@ def load_model(folder: Location) -> Model:
             f"This model's stems came from {stemmer}, but {stemmer_version(record.text)} is "
             "installed. A word whose stem has changed will be unknown to it."
         )
+    if record:
+        check_available(record.text)
     try:
         if record is None:
             raise FileNotFoundError("model.json is missing")
-        terms = pq.ParquetFile(pa.BufferReader((folder / "terms.parquet").read_bytes())).read()
-        terms = terms.set_column(1, "term", terms["term"].cast(STRING))
-        vocabulary = Vocabulary.of(terms, record.documents)
+        terms = read_table(folder / "terms.parquet")
+        vocabulary = Vocabulary(
+            whole(terms["term"]).cast(STRING),
+            terms["term_count"].to_numpy(),
+            terms["doc_count"].to_numpy(),
+            record.documents,
+            record.is_hashed,
+            Spellings(read_table(folder / "words.parquet")),
+        )
         vectorizer = Vectorizer(record.text, record.weighting, vocabulary, terms["idf"].to_numpy())
         classifier = _load_classifier(folder, record.classifier) if record.classifier else None
         return Model(vectorizer, classifier)

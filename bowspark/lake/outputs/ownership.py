@@ -9,6 +9,7 @@ from bowspark.lake.storage import Location
 
 MARKER = "_bowspark.json"
 RUNS = "train or vectorize"
+TOPICS = "topics"
 OURS_BUT_INPUT = "ingest"
 _RUN_STORE_NAMES = {"runs", "counts", "current.json"}
 
@@ -43,7 +44,7 @@ def claim(out: Location, command: str, inputs: Iterable[Location]) -> None:
         return
     if owner:
         raise InputError(f"--out {out} holds the output of `{owner}`. Choose another folder.")
-    if command == RUNS:
+    if command in (RUNS, TOPICS):
         # A copy made by a tool that skips hidden files is still a run store.
         is_copy = {"runs", "current.json"} <= {*names} and _has_a_run(out)
         in_the_way = [] if is_copy else [name for name in names if name in _RUN_STORE_NAMES]

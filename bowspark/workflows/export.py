@@ -1,0 +1,65 @@
+"""`export`: a run's vectors in the formats that other libraries read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy.sparse import save_npz
+
+from bowspark.errors import InputError
+from bowspark.lake.outputs.run_store import open_run
+from bowspark.lake.outputs.stored_vectors import StoredVectors
+from bowspark.lake.storage import arrow_location
+from bowspark.models.classifier import class_numbers
+from bowspark.progress import Progress
+from bowspark.settings import Settings
+from bowspark.text.buffers import whole
+from bowspark.workflows.job import Job
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    file: str
+    rows_file: str  # Parquet: each row's id, label and split, in the same order.
+    rows: int
+    terms: int
+    labels: list[Any]  # LIBSVM holds a label as its position here, and -1 for none.
+
+
+def export(model: str, file: str, settings: Settings, progress: Progress) -> ExportResult:
+    suffix = Path(file).suffix.lower()
+    if suffix not in (".npz", ".libsvm", ".svm"):
+        raise InputError(f"Cannot tell the format of {file}. End its name in .npz or .libsvm.")
+    target, rows_target = arrow_location(file), arrow_location(f"{file}.rows.parquet")
+    for location in (target, rows_target):
+        if location.exists():
+            raise InputError(f"{location} exists. Delete it, or choose another name.")
+    with Job(settings, [model], progress) as job:
+        stored = StoredVectors.of(open_run(job.locate(model)))
+        progress.step("Exporting")
+        rows = pa.concat_tables([part.rows for part in stored.batches()])
+        column = (
+            whole(rows["label"]) if "label" in rows.column_names else pa.nulls(len(rows), pa.int8())
+        )
+        labels = column.unique().drop_null().sort()
+        with target.create() as stream, rows_target.create() as rows_stream:
+            pq.write_table(rows, rows_stream)
+            if suffix == ".npz":
+                save_npz(stream, stored.whole().matrix, compressed=False)
+            else:
+                _write_libsvm(stream, stored, class_numbers(column, labels))
+    return ExportResult(str(target), str(rows_target), len(rows), stored.terms, labels.to_pylist())
+
+
+def _write_libsvm(
+    stream: IO[bytes], stored: StoredVectors, classes: np.typing.NDArray[Any]
+) -> None:
+    from sklearn.datasets import dump_svmlight_file
+
+    start = 0
+    for part in stored.batches():
+        own = classes[start : (start := start + len(part.rows))]
+        dump_svmlight_file(part.matrix, own, stream, zero_based=False)
