@@ -23,6 +23,14 @@ class InputError(BowsparkError, ValueError):
     exit_status = 2
 
 
+class UnreadableError(InputError):
+    """A file is sound, but cannot be read as it stands. The message does not name the file."""
+
+
+class DamagedInputError(InputError):
+    """An input file is cut short or malformed."""
+
+
 class DamagedCountsError(BowsparkError):
     """The count cache cannot be read, and has to be rebuilt."""
 

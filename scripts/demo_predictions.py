@@ -5,11 +5,14 @@ import textwrap
 
 import numpy as np
 
+from bowspark.cli.options import Call
 from bowspark.cli.terminal import table
+from bowspark.cli.training import train
 from bowspark.features.documents import text_hashes
 from bowspark.features.holdout import Holdout
+from bowspark.lake.inputs.batching import evenly_batched
 from bowspark.lake.inputs.columns import Wanted
-from bowspark.lake.inputs.reading import first_documents
+from bowspark.lake.inputs.reading import read_part
 from bowspark.lake.outputs.run_store import open_run
 from bowspark.progress import Progress
 from bowspark.settings import Settings
@@ -20,11 +23,19 @@ from bowspark.workflows.predict_texts import predict_texts
 SHOWN = 6
 
 
-def show(model: str, data: str) -> None:
-    with Job(Settings(), [model, data], Progress()) as job:
+def _settings(options: list[str]) -> Settings:
+    """So that the input is read as `train` read it."""
+    return Call.of(train.make_context("train", ["-", "--out", "-", *options]).params).settings
+
+
+def show(model: str, data: str, options: list[str]) -> None:
+    with Job(_settings(options), [model, data], Progress()) as job:
         run = open_run(job.locate(model))
         corpus = job.open([data], Wanted(label="needed", usual=run.manifest.inputs.columns))
-    documents = first_documents(corpus)
+    parts = ((s, part) for s in corpus.sources if s.shard.layout for part in s.shard.layout.parts)
+    documents = next(
+        evenly_batched(2**22, (d for s, p in parts for d in read_part(s, p, corpus.schema)))
+    )
     texts = as_texts(documents.texts)
     hashes = text_hashes(texts)
     held = Holdout(run.manifest.settings["training"]["holdout"]).holds(hashes)
@@ -44,4 +55,4 @@ def show(model: str, data: str) -> None:
 
 
 if __name__ == "__main__":
-    show(*sys.argv[1:])
+    show(sys.argv[1], sys.argv[2], sys.argv[3:])

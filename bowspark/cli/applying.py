@@ -92,7 +92,10 @@ def _apply(call: Call, model: str, inputs: tuple[str, ...], out: str, output: An
     from bowspark.workflows.apply import apply_model
 
     call.run(
-        lambda p: apply_model(model, inputs, out, output, call.settings, p), summaries.show_applied
+        lambda p: apply_model(
+            model, inputs, out, lambda loaded, _: output(loaded), call.settings, p
+        ),
+        summaries.show_applied,
     )
 
 

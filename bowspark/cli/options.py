@@ -50,7 +50,13 @@ placing = group(
     setting("--master", "spark.master", "Spark's master, such as local[4].", metavar="URL"),
 )
 reading = group(
-    setting("--text-col", "input.text_col", "[default: text]", metavar="COLUMN"),
+    setting(
+        "--text-col",
+        "input.text_col",
+        "Repeat to join. [default: text]",
+        metavar="COLUMN",
+        multiple=True,
+    ),
     setting("--label-col", "input.label_col", "[default: label]", metavar="COLUMN"),
     setting("--id-col", "input.id_col", "[default: id, or else one is made]", metavar="COLUMN"),
     setting(
@@ -61,7 +67,20 @@ reading = group(
         multiple=True,
     ),
 )
-common = group(reading, configuring, placing, reporting)
+parsing = group(
+    setting(
+        "--input-format",
+        "input.format",
+        "csv, json, excel, lines, files... [default: auto]",
+        metavar="NAME",
+    ),
+    setting("--encoding", "input.encoding", "Of text files. [default: utf-8]", metavar="NAME"),
+    setting("--header/--no-header", "input.header", "Whether a table has one. [default: found]"),
+    setting("--sheet", "input.sheet", "The sheet of a workbook.", metavar="NAME"),
+    setting("--labels", "input.labels", "The label of each line of INPUT.", metavar="FILE"),
+    setting("--skip-damaged", "input.skip_damaged", "Leave out damaged files.", is_flag=True),
+)
+common = group(reading, parsing, configuring, placing, reporting)
 
 
 @dataclass(frozen=True)

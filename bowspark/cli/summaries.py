@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bowspark.features.census import RowCounts
     from bowspark.models.metrics import Metrics
     from bowspark.workflows.apply import AppliedRows, ApplyResult
+    from bowspark.workflows.ingest import IngestResult
     from bowspark.workflows.runs import RunSummary
     from bowspark.workflows.scoring import Evaluation
     from bowspark.workflows.train import TrainResult
@@ -39,8 +40,7 @@ def show_training(result: "TrainResult") -> None:
         say("Model", f"{result.classifier['name']} ({details}), {len(result.labels):,} classes")
     if result.metrics:
         _headline(result.metrics)
-    for note in result.notes:
-        say("Note", note)
+    _notes(result)
     say("Published" if result.published else "Kept", result.run)
 
 
@@ -49,6 +49,17 @@ def show_evaluation(result: "Evaluation") -> None:
     show_metrics(result.metrics, with_confusion=True)
     say("Rows", _rows(result.rows, held_out="measured", unlabelled="unlabelled"))
     _headline(result.metrics)
+    _notes(result)
+
+
+def show_ingested(result: "IngestResult") -> None:
+    if not result.changed:
+        click.echo("Nothing changed, so nothing was written.")
+    say("Files", f"{result.files.read:,} read, {result.files.reused:,} in the lake already")
+    say("Rows", _rows(result.rows))
+    say("Columns", listing(result.columns, 20))
+    _notes(result)
+    say("Output", result.out)
 
 
 def show_metrics(metrics: "Metrics", *, with_confusion: bool) -> None:
@@ -87,8 +98,7 @@ def show_applied(result: "ApplyResult") -> None:
         say("Engine", result.engine)
         say("Rows", _rows(result.rows))
     say("Parts", f"{len(written):,} written, {len(result.partitions) - len(written):,} up to date")
-    for note in result.notes:
-        say("Note", note)
+    _notes(result)
     say("Output", result.out)
 
 
@@ -109,6 +119,13 @@ def show_runs(runs: "list[RunSummary]") -> None:
 
     rows = [(r.run, f"{r.rows:,}", f"{r.terms:,}", *scores(r), status(r)) for r in runs]
     table(("run", "rows", "terms", "accuracy", "macro-F1", "status"), rows, left=(0, 5))
+
+
+def _notes(result: "TrainResult | Evaluation | ApplyResult | IngestResult") -> None:
+    from bowspark.features.irregular import input_remarks
+
+    for note in [*input_remarks(result.irregular, result.skipped_files), *result.notes]:
+        say("Note", note)
 
 
 def _headline(metrics: "Metrics") -> None:

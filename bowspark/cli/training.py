@@ -1,4 +1,4 @@
-"""The commands that make a run."""
+"""The commands that make a run or a lake."""
 
 from typing import Any
 
@@ -81,6 +81,27 @@ def topics(inputs: tuple[str, ...], out: str, **given: Any) -> int:
     return _train(Call.of(given), inputs, out, command="topics")
 
 
+@click.command()
+@options.inputs
+@options.out
+@click.option("--partition-by", metavar="COLUMN", help="Make a folder for each of its values.")
+@setting("--keep", "input.keep", "Copy only this other column.", metavar="COLUMN", multiple=True)
+@options.common
+def ingest(inputs: tuple[str, ...], out: str, partition_by: str | None, **given: Any) -> None:
+    """Add CSV, JSON, Excel or text files to a Parquet lake.
+
+    New files are added, changed files are replaced, and nothing else in the lake is touched.
+
+    \b
+    Example:
+      bowspark ingest exports/*.csv --out lake/reviews --partition-by day
+    """
+    call = Call.of(given)
+    from bowspark.workflows.ingest import ingest
+
+    call.run(lambda p: ingest(inputs, out, partition_by, call.settings, p), summaries.show_ingested)
+
+
 def _train(call: Call, inputs: tuple[str, ...], out: str, **how: Any) -> int:
     from bowspark.workflows.train import train
 
@@ -93,4 +114,4 @@ def _train(call: Call, inputs: tuple[str, ...], out: str, **how: Any) -> int:
     return HELD_BACK if result.held_back else 0
 
 
-COMMANDS = [train, vectorize, topics]
+COMMANDS = [train, vectorize, topics, ingest]

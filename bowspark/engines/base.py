@@ -56,6 +56,9 @@ class Route(Protocol):
     def documents(self, corpus: Corpus, text: TextSettings) -> Batches[Documents]:
         """In batches that suit the settings, on workers that have whatever data those need."""
 
+    def damage(self, corpus: Corpus) -> dict[str, str]:
+        """Read every file to its end, and say what is wrong with each one that is damaged."""
+
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> Batches[pa.RecordBatch]: ...
 
     def counted(self, packs: Sequence[Entry]) -> Batches[CountedDocuments]: ...

@@ -21,6 +21,13 @@ def is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
+def is_table(given: Any) -> bool:
+    """A catalog table's name, or a Spark DataFrame."""
+    if isinstance(given, str):
+        return given.startswith(TABLE_PREFIX)
+    return type(given).__module__.startswith("pyspark.sql.")
+
+
 def has_java() -> bool:
     home = os.environ.get("JAVA_HOME")
     return shutil.which("java", path=f"{home}/bin" if home else None) is not None
@@ -30,7 +37,9 @@ def needs_spark(settings: SparkSettings, paths: Sequence[Any]) -> bool:
     if settings.engine != "auto":
         return settings.engine == "spark"
     asked = is_submitted() or settings.master is not None or settings.io == "dataframe"
-    return asked or any(p.startswith(TABLE_PREFIX) or not is_arrow_reachable(p) for p in paths)
+    return asked or any(
+        is_table(p) or (isinstance(p, str) and not is_arrow_reachable(p)) for p in paths
+    )
 
 
 def first_engine(settings: SparkSettings, paths: Sequence[Any], progress: Progress) -> Engine:

@@ -11,9 +11,13 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U
+from bowspark.errors import DamagedInputError
 from bowspark.features.documents import CountedDocuments, Documents
-from bowspark.lake.inputs.corpus import Corpus
-from bowspark.lake.inputs.reading import evenly_batched, read_part
+from bowspark.features.sums import Total
+from bowspark.lake.inputs.batching import evenly_batched
+from bowspark.lake.inputs.corpus import Corpus, Source
+from bowspark.lake.inputs.layout import Part
+from bowspark.lake.inputs.reading import read_part
 from bowspark.lake.outputs.packs import read_pack
 from bowspark.lake.outputs.sink import Sink, SinkWriter
 from bowspark.lake.outputs.stored_vectors import read_batches
@@ -61,15 +65,25 @@ class DirectRoute:
 
     def documents(self, corpus: Corpus, text: TextSettings) -> "DirectBatches[Documents]":
         self.runner.provide(text)
-        parts = [
-            (partial(read_part, source, part, corpus.schema), part.size)
-            for source in corpus.sources
-            if source.shard.layout
-            for part in source.shard.layout.parts
-        ]
-        return DirectBatches(
-            self.runner, _tasks(parts, self.cores), partial(evenly_batched, batch_bytes(text))
+        tasks = self._tasks_over(
+            corpus, lambda source, part: partial(read_part, source, part, corpus.schema)
         )
+        return DirectBatches(self.runner, tasks, partial(evenly_batched, batch_bytes(text)))
+
+    def damage(self, corpus: Corpus) -> dict[str, str]:
+        def reader(source: Source, part: Part) -> Reader:
+            return lambda: damage_in(source, read_part(source, part, schema))
+
+        schema = corpus.schema
+        found = DirectBatches[Keyed](self.runner, self._tasks_over(corpus, reader), iter).reduce(
+            iter
+        )
+        return {file: total.value[0] for file, total in sorted(found.items())}
+
+    def _tasks_over(self, corpus: Corpus, reader: Callable[[Source, Part], Reader]) -> list[Task]:
+        layouts = [(source, source.shard.layout) for source in corpus.sources]
+        parts = [(s, part) for s, layout in layouts if layout for part in layout.parts]
+        return _tasks([(reader(source, part), part.size) for source, part in parts], self.cores)
 
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "DirectBatches[pa.RecordBatch]":
         parts = [(partial(read_batches, file.location), file.size) for file in files]
@@ -110,6 +124,14 @@ def _run(
                 yield item
             elif writer:
                 writer.write(item)
+
+
+def damage_in(source: Source, documents: Iterator[Documents]) -> Iterator[Keyed]:
+    try:
+        for _ in documents:
+            pass
+    except DamagedInputError as error:
+        yield source.shard.origin, Total([str(error)])
 
 
 def task_count(size: int, cores: int) -> int:

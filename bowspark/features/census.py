@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.holdout import Split
+from bowspark.features.irregular import irregular_totals
 from bowspark.features.sums import Sums
 from bowspark.text.buffers import Ints
 
@@ -27,6 +28,7 @@ class RowCounts:
 @dataclass(frozen=True)
 class Census:
     sums: Sums
+    irregular_rows: Sums
 
     @classmethod
     def of(cls, documents: CountedDocuments, splits: Ints) -> "Census":
@@ -40,10 +42,13 @@ class Census:
             "empty": (sizes == 0).astype(np.int64),
             "repaired": documents.column("repaired").cast(pa.int64()),
         }
-        return cls(Sums(pa.table(columns), ["label", "split"]))
+        return cls(
+            Sums(pa.table(columns), ["label", "split"]),
+            Sums(documents.irregular, ["source", "reason"]),
+        )
 
     def merge(self, other: "Census") -> "Census":
-        return Census(self.sums.merge(other.sums))
+        return Census(self.sums.merge(other.sums), self.irregular_rows.merge(other.irregular_rows))
 
     def total(self, column: str, split: Split | None = None) -> int:
         table = self.sums.table() if split is None else self._of(split)
@@ -58,6 +63,9 @@ class Census:
             empty=self.total("empty"),
             invalid_utf8=self.total("repaired"),
         )
+
+    def irregular(self) -> dict[str, int]:
+        return irregular_totals(self.irregular_rows.table())
 
     def classes(self) -> pa.Table:
         """`label` and `rows` of the training rows, sorted by label, which is the class order."""

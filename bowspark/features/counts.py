@@ -73,7 +73,7 @@ def dense_frame(matrix: csr_matrix, terms: pa.Array, index: Any = None) -> "pand
     if rows * columns > _MOST_DENSE_CELLS:
         raise InputError(
             f"A table of {rows:,} rows and {columns:,} terms would take "
-            f"{rows * columns * 8e-9:,.1f} GB. Use the sparse matrix, or lower vocabulary.max_terms."
+            f"{rows * columns * 8e-9:,.1f} GB. Use the sparse matrix, or fewer terms."
         )
     return pandas.DataFrame(matrix.toarray(), index=index, columns=terms.to_pylist())
 

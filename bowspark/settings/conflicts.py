@@ -10,6 +10,13 @@ PRESENCE = {"weighting.tf": "binary", "weighting.idf": "none", "weighting.norm":
 
 def check_together(settings: Settings) -> None:
     _check_text(settings.text)
+    try:
+        b"?".decode(settings.input.encoding, "ignore")
+    except LookupError:
+        raise InputError(
+            f"There is no encoding {settings.input.encoding!r}. Give --encoding a name such as "
+            "utf-8, latin-1, cp1252 or gb18030."
+        ) from None
     weighting = settings.weighting
     presence = (weighting.tf, weighting.idf, weighting.norm) == tuple(PRESENCE.values())
     if settings.model.classifier == "bernoulli" and not presence:

@@ -38,11 +38,19 @@ Strip = Literal["html", "urls", "emails", "numbers", "accents", "headers", "foot
 
 @dataclass(frozen=True)
 class InputSettings:
-    text_col: str | None = None
+    text_col: tuple[str, ...] = ()
     label_col: str | None = None
     id_col: str | None = None
     where: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    format: Literal["auto", "parquet", "csv", "json", "jsonl", "excel", "lines", "files"] = "auto"
+    encoding: str = "utf-8"
+    header: bool | None = None
+    sheet: str | None = None
+    labels: str | None = None
+    test_labels: str | None = None
+    labels_as_text: bool = False
+    skip_damaged: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """`predict` and `transform`: rewrite the partitions whose input or model changed."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -12,20 +11,22 @@ import pyarrow as pa
 
 from bowspark.engines.base import Keyed, States, merge_into
 from bowspark.features.documents import KEPT, PARTITION, CountedDocuments
+from bowspark.features.irregular import irregular_totals
+from bowspark.features.sums import Sums
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
-from bowspark.lake.outputs.dataset import Dataset, PartitionRecord
+from bowspark.lake.outputs.dataset import Dataset, Piece
 from bowspark.lake.outputs.leases import leased
 from bowspark.lake.outputs.manifest import FileCounts
 from bowspark.lake.outputs.ownership import claim
-from bowspark.lake.outputs.run_store import Run, open_run
+from bowspark.lake.outputs.run_store import open_run
 from bowspark.models.model import Model
 from bowspark.progress import Progress
 from bowspark.settings import Settings
 from bowspark.workflows.counting import counted_afresh
 from bowspark.workflows.drift import PartitionSummary, partition_totals
-from bowspark.workflows.job import Job
+from bowspark.workflows.job import Job, run_job
 from bowspark.workflows.outputs import Output
 
 
@@ -46,6 +47,8 @@ class ApplyResult:
     changed: bool
     files: FileCounts
     rows: AppliedRows
+    irregular: dict[str, int]
+    skipped_files: list[str]
     partitions: list[PartitionSummary]
     notes: list[str]
 
@@ -54,77 +57,82 @@ def apply_model(
     model: str,
     inputs: Sequence[Any],
     out: str,
-    make_output: Callable[[Model], Output],
+    make_output: Callable[[Model, Settings], Output],
     settings: Settings,
     progress: Progress,
 ) -> ApplyResult:
-    with Job(settings, [model, *inputs, out], progress) as job:
-        run = open_run(job.locate(model))
-        loaded = run.model()
-        output = make_output(loaded)
-        own_columns = output.schema
-        corpus = job.open(
-            inputs, Wanted(keep=settings.input.keep, usual=run.manifest.inputs.columns)
-        )
-        folder = job.locate(out)
-        claim(folder, output.command, corpus.roots)
-        names = _output_names(corpus, own_columns)
-        carried = [field.with_name(names[field.name]) for field in corpus.schema]
-        schema = pa.schema([*carried, *own_columns, ("model_run", pa.string())])
-        shape = {"columns": str(schema), "partition keys": str(corpus.partition_keys)}
-        fingerprints = _fingerprints(corpus, run)
+    work = partial(_apply, model, inputs, out, make_output)
+    return run_job(settings, [model, *inputs, out], progress, work)
 
-        with leased(folder) as lease:
-            dataset = Dataset(folder, lease, shape | output.shape)
-            try:
+
+def _apply(
+    model: str,
+    inputs: Sequence[Any],
+    out: str,
+    make_output: Callable[[Model, Settings], Output],
+    job: Job,
+) -> ApplyResult:
+    run = open_run(job.locate(model))
+    output = make_output(run.model(), job.settings)
+    corpus = job.open(
+        inputs, Wanted(keep=job.settings.input.keep, usual=run.manifest.inputs.columns)
+    )
+    folder = job.locate(out)
+    claim(folder, output.command, corpus.roots)
+    names = _output_names(corpus, output.schema)
+    carried = [field.with_name(names[field.name]) for field in corpus.schema]
+    schema = pa.schema([*carried, *output.schema, ("model_run", pa.string())])
+    shape = {"columns": str(schema), "partition keys": str(corpus.partition_keys)} | output.shape
+    recipe = (run.name, run.manifest.fingerprint, shape, output.options)
+    fingerprints = {
+        f: digest(recipe, own.fingerprint) for f, own in corpus.grouped(lambda s: s.folder).items()
+    }
+
+    fresh, totals = [], {}
+    with leased(folder) as lease:
+        dataset = Dataset(folder, lease, shape)
+        try:
+            dataset.clear_staging()
+            dataset.check_shape(fingerprints)
+            done = {
+                f: p for f, p in dataset.pieces().items() if p.fingerprint == fingerprints.get(f)
+            }
+            stale = corpus.only(source for source in corpus.sources if source.folder not in done)
+            if stale.sources:
+                counted = counted_afresh(
+                    job.route([stale], folder), stale, output.model.vectorizer.text
+                )
+                job.progress.step(
+                    "Predicting" if output.command == "predict" else "Writing vectors"
+                )
+                sink = dataset.sink(schema, corpus.partition_keys, stale)
+                totals = counted.write(partial(_rows, output, names, run.name), sink)
+                fresh = [
+                    PartitionSummary.of(f, totals.get(f)) for f in fingerprints if f not in done
+                ]
+                pieces = {s.partition: Piece(fingerprints[s.partition], asdict(s)) for s in fresh}
+                dataset.commit(sink, pieces, replaced=pieces)
+        finally:
+            with suppress(OSError):
                 dataset.clear_staging()
-                done = dataset.up_to_date(fingerprints)
-                stale = corpus.only(s for s in corpus.sources if s.folder not in done)
-                fresh = []
-                if stale.sources:
-                    counted = counted_afresh(
-                        job.route([stale], folder), stale, loaded.vectorizer.text
-                    )
-                    progress.step(
-                        "Predicting" if output.command == "predict" else "Writing vectors"
-                    )
-                    sink = dataset.sink(schema, stale)
-                    totals = counted.write(partial(_rows, loaded, output, names, run.name), sink)
-                    fresh = [
-                        PartitionSummary.of(f, totals.get(f)) for f in fingerprints if f not in done
-                    ]
-                    records = {
-                        s.partition: PartitionRecord(fingerprints[s.partition], asdict(s))
-                        for s in fresh
-                    }
-                    dataset.commit(sink, records)
-            finally:
-                with suppress(OSError):
-                    dataset.clear_staging()
 
     kept = [
-        replace(msgspec.convert(r.summary, PartitionSummary), changed=False) for r in done.values()
+        msgspec.convert(p.summary | {"changed": False}, PartitionSummary) for p in done.values()
     ]
     return ApplyResult(
         out=str(folder),
         model_run=run.name,
         engine=job.engine.name,
         changed=bool(fresh),
-        files=FileCounts(len(stale.sources), len(corpus.sources) - len(stale.sources)),
+        files=FileCounts(stale.files, corpus.files - stale.files),
         rows=AppliedRows(
             *(sum(getattr(s, n) for s in fresh) for n in ("rows", "empty", "invalid_utf8"))
         ),
+        irregular=irregular_totals(totals[None].table()) if totals else {},
+        skipped_files=corpus.skipped,
         partitions=sorted(fresh + kept, key=lambda summary: summary.partition),
         notes=corpus.notes,
     )
-
-
-def _fingerprints(corpus: Corpus, run: Run) -> dict[str, str]:
-    keys = defaultdict(list)
-    for source in corpus.sources:
-        keys[source.folder].append(source.key)
-    model = (run.name, run.manifest.fingerprint)
-    return {folder: digest(model, sorted(own)) for folder, own in keys.items()}
 
 
 def _output_names(corpus: Corpus, own_columns: pa.Schema) -> dict[str, str]:
@@ -135,7 +143,6 @@ def _output_names(corpus: Corpus, own_columns: pa.Schema) -> dict[str, str]:
 
 
 def _rows(
-    model: Model,
     output: Output,
     names: dict[str, str],
     run: str,
@@ -143,9 +150,10 @@ def _rows(
 ) -> Iterator[Keyed | pa.Table]:
     states: States = {}
     for batch in batches:
-        known = model.vectorizer.vocabulary.project(batch.counts)
+        known = output.model.vectorizer.vocabulary.project(batch.counts)
         made = output.table(known)
         merge_into(states, partition_totals(batch, known, made))
+        merge_into(states, [(None, Sums(batch.irregular, ["source", "reason"]))])
         columns = {new: batch.column(old) for old, new in names.items()}
         columns |= dict(zip(made.column_names, made.columns, strict=True))
         columns |= {"model_run": pa.repeat(run, len(batch)), PARTITION: batch.column(PARTITION)}

@@ -66,7 +66,7 @@ def stored_counts(
         documents.write(partial(_counted_packs, text, max_classes), sink)
         packs = packs + cache.packs_in(sink)
     cache.record(recipe, keys, packs)
-    files = FileCounts(read=len(unread.sources), reused=len(stock.sources))
+    files = FileCounts(read=unread.files, reused=corpus.files - unread.files)
     return StoredCounts(route.counted(cache.files_of(packs)), files)
 
 
@@ -102,5 +102,6 @@ def _only_sources(
 ) -> Iterator[pa.Table]:
     for batch in batches:
         left = batch.filter(np.isin(batch.column("source").to_numpy(), keys))
-        if len(left):
-            yield packed(CountedDocuments(left.counts.without_unused_terms(), left.rows))
+        irregular = left.irregular.filter(np.isin(left.irregular["source"].to_numpy(), keys))
+        if len(left) or len(irregular):
+            yield packed(CountedDocuments(left.counts.without_unused_terms(), left.rows, irregular))

@@ -1,11 +1,12 @@
 """Steps 2 to 4: from stored counts to a vocabulary, vectors and a classifier."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bowspark.engines.base import Batches, Route
 from bowspark.errors import InputError, listing
-from bowspark.features.census import RowCounts
+from bowspark.features.census import Census, RowCounts
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.holdout import Holdout
 from bowspark.features.vectorizer import Vectorizer
@@ -29,9 +30,13 @@ from bowspark.workflows.weighing import weigh_classes, write_vectors
 class Fitted:
     model: Model
     holdout: Holdout
-    rows: RowCounts
+    census: Census
     notes: list[str]
     naive_bayes: NaiveBayes | None = None
+
+    @property
+    def rows(self) -> RowCounts:
+        return self.census.rows()
 
     @property
     def description(self) -> dict[str, Any] | None:
@@ -51,12 +56,11 @@ class Fitter:
         """A holdout that needs no label gives vectors but no classifier."""
         found = self.survey(holdout)
         vectorizer, notes = self.vectorizer(found)
-        rows = found.census.rows()
         if not holdout.needs_label:
             if vectors:
                 self.progress.step("Writing vectors")
                 write_vectors(self.counted, found, vectorizer, vectors)
-            return Fitted(Model(vectorizer), holdout, rows, notes)
+            return Fitted(Model(vectorizer), holdout, found.census, notes)
 
         self.progress.step("Writing vectors and fitting" if vectors else "Fitting")
         options = choices(self.settings.model)
@@ -67,7 +71,7 @@ class Fitter:
         bayes = NaiveBayes.fit(weighed.evidence, choice.variant, choice.smoothing)
         labels = whole(found.census.classes()["label"])
         model = Model(vectorizer, Classifier(choice.variant, labels, bayes.scorer()))
-        return Fitted(model, found.holdout, rows, notes + _label_notes(found), bayes)
+        return Fitted(model, found.holdout, found.census, notes + _label_notes(found), bayes)
 
     def survey(self, holdout: Holdout) -> Survey:
         self.progress.step("Choosing the vocabulary")
@@ -128,6 +132,13 @@ def _label_notes(found: Survey) -> list[str]:
             "No row is held out for these labels, which would have had none to train on: "
             f"{listing(found.holdout.exempt)}."
         )
+    if found.conflicts:
+        notes.append(f"Texts that occur with more than one label: {found.conflicts:,}.")
+    spellings = defaultdict(list)
+    for label in classes["label"].to_pylist():
+        spellings[str(label).strip().casefold()].append(repr(label))
+    if alike := [" and ".join(same) for same in spellings.values() if len(same) > 1]:
+        notes.append(f"These are separate classes, differing in case or spaces: {listing(alike)}.")
     if len(classes) == 1:
         notes.append("All training rows have one label, so the model predicts nothing else.")
     elif len(classes) > max(20, found.census.rows().trained / 2):

@@ -15,6 +15,13 @@ from bowspark.text.buffers import string_bytes
 
 class Output(Protocol):
     @property
+    def model(self) -> Model: ...
+
+    @property
+    def options(self) -> object:
+        """Whatever else shapes the rows."""
+
+    @property
     def command(self) -> str: ...
 
     @property
@@ -31,6 +38,7 @@ class Output(Protocol):
 @dataclass(frozen=True)
 class PredictionOutput:
     model: Model
+    options: None = None
     command = "predict"
 
     @property
@@ -54,6 +62,7 @@ class PredictionOutput:
 @dataclass(frozen=True)
 class VectorOutput:
     model: Model
+    options: None = None
     command = "transform"
     schema = pa.schema({"features": VECTOR})
 

@@ -1,7 +1,7 @@
 """Measure a model on labelled rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -20,6 +20,9 @@ EVERY_ROW = Holdout(1.0)
 class Evaluation:
     rows: RowCounts
     metrics: Metrics | None
+    irregular: dict[str, int] = field(default_factory=dict)
+    skipped_files: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def score(counted: Batches[CountedDocuments], model: Model, holdout: Holdout) -> Evaluation:
@@ -40,7 +43,11 @@ def score(counted: Batches[CountedDocuments], model: Model, holdout: Holdout) ->
     states = counted.reduce(step)
     if not states:
         return Evaluation(RowCounts(), None)
-    return Evaluation(states["census"].rows(), measure(states["outcomes"], classifier.labels))
+    return Evaluation(
+        states["census"].rows(),
+        measure(states["outcomes"], classifier.labels),
+        states["census"].irregular(),
+    )
 
 
 def _in_model_type(labels: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -12,7 +12,8 @@ from bowspark.features.documents import CountedDocuments
 from bowspark.features.frequencies import bucket_count, frequencies, in_buckets, no_frequencies
 from bowspark.features.holdout import Holdout, Split
 from bowspark.features.spellings import Spellings, SpellingTotals, no_spellings
-from bowspark.features.sums import Sums
+from bowspark.features.sums import Sums, Total
+from bowspark.features.twins import LabelledHashes
 from bowspark.settings import VocabularySettings
 
 
@@ -22,6 +23,7 @@ class Survey:
     census: Census
     candidates: Candidates
     spellings: Spellings
+    conflicts: int  # Texts that have more than one label.
 
 
 def survey(
@@ -35,7 +37,8 @@ def survey(
     census: Census = states["census"]
     if holdout.needs_label and (exempt := census.labels_only_held_out()):
         return survey(counted, replace(holdout, exempt=tuple(exempt)), settings, cores)
-    return Survey(holdout, census, states["terms"], Spellings.of(states["spellings"].sums.table()))
+    spellings = Spellings.of(states["spellings"].sums.table())
+    return Survey(holdout, census, states["terms"], spellings, states.get("twins", Total(0)).value)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ def _totals(
     batches: Iterator[CountedDocuments],
 ) -> Iterator[Keyed]:
     states: States = {}
+    twins = LabelledHashes([])
     totals, spellings, documents = no_frequencies(), no_spellings(), 0
     for batch in batches:
         splits = holdout.splits(batch)
@@ -63,14 +67,19 @@ def _totals(
         totals.merge(frequencies(countable(training, settings)))
         documents += training.matrix.shape[0]
         merge_into(states, [("census", Census.of(batch, splits))])
+        if holdout.needs_label:
+            twins.merge(LabelledHashes.of(batch))
         spellings.merge(Sums(batch.counts.spellings, ["term"]))
     yield from states.items()
     yield "spellings", SpellingTotals(spellings).trimmed()
     for number, part in enumerate(in_buckets(totals, buckets)):
         yield number, _Bucket(part, documents)
+    yield from enumerate(twins.in_buckets(buckets) if twins.parts else (), buckets)
 
 
 def _cut_off(settings: VocabularySettings, key: Hashable, state: Any) -> Keyed:
     if key in ("census", "spellings"):
         return key, state
+    if isinstance(state, LabelledHashes):
+        return "twins", Total(state.conflicts())
     return "terms", Candidates.of(state.totals.table(), state.documents, settings)

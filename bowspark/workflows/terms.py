@@ -16,15 +16,16 @@ from bowspark.errors import InputError
 from bowspark.features.candidates import Candidates, with_terms_listed
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.frequencies import FREQUENCIES, bucket_count, in_buckets
+from bowspark.features.irregular import input_remarks, irregular_totals
 from bowspark.features.spellings import Spellings, SpellingTotals
 from bowspark.features.sums import Sums
 from bowspark.lake.inputs.columns import GROUP, Wanted
 from bowspark.lake.outputs.sink import stretches
-from bowspark.progress import Progress
+from bowspark.progress import Progress, log
 from bowspark.settings import Settings, VocabularySettings
 from bowspark.text.analyzer import self_contained
 from bowspark.workflows.counting import counted_afresh
-from bowspark.workflows.job import Job
+from bowspark.workflows.job import Job, run_job
 
 _MOST_GROUPS = 10_000
 _EVERY_SPELLING = 2**31
@@ -48,12 +49,19 @@ def top_terms(
 ) -> list[TermCount]:
     text = self_contained(settings.text)
     cuts = replace(with_terms_listed(settings.vocabulary), max_terms=top, hash_buckets=None)
-    with Job(settings, inputs, progress) as job:
+
+    def count(job: Job) -> States:
         corpus = job.open(inputs, Wanted(group=by))
         route = job.route([corpus])
         counted = counted_afresh(route, corpus, text, _EVERY_SPELLING)
         progress.step("Counting words")
         states = counted.reduce(partial(_totals, bucket_count(route.cores)), partial(_best, cuts))
+        irregular = irregular_totals(states["irregular"].table()) if states else {}
+        for note in [*corpus.notes, *input_remarks(irregular, corpus.skipped)]:
+            log.warning(note)
+        return states
+
+    states = run_job(settings, inputs, progress, count)
     if not states:
         return []
     spellings, found = Spellings.of(states["spellings"].sums.table()), list[TermCount]()
@@ -90,7 +98,9 @@ def _totals(buckets: int, batches: Iterator[CountedDocuments]) -> Iterator[Keyed
     for batch in batches:
         spellings = SpellingTotals(Sums(batch.counts.spellings, ["term"]))
         merge_into(states, [("spellings", spellings), ("terms", _by_group(batch))])
+        merge_into(states, [("irregular", Sums(batch.irregular, ["source", "reason"]))])
     if states:
+        yield "irregular", states["irregular"]
         yield "spellings", states["spellings"].trimmed()
         for number, part in enumerate(in_buckets(states["terms"].totals, buckets)):
             yield number, _Bucket(part, states["terms"].documents)
@@ -103,7 +113,9 @@ def _by_group(batch: CountedDocuments) -> _Bucket:
     documents = _checked(
         Counter(dict(zip(names.to_pylist(), np.bincount(numbers).tolist(), strict=True)))
     )
-    members = csr_matrix((np.ones(len(batch), np.int64), (numbers, np.arange(len(batch)))))
+    members = csr_matrix(
+        (np.ones(len(batch), np.int64), (numbers, np.arange(len(batch)))), (len(names), len(batch))
+    )
     term_counts, doc_counts = (
         members @ m for m in (batch.counts.matrix, batch.counts.matrix.sign())
     )
@@ -127,7 +139,7 @@ def _checked(documents: Counter[Any]) -> Counter[Any]:
 
 
 def _best(cuts: VocabularySettings, key: Hashable, state: Any) -> Keyed:
-    if key == "spellings":
+    if key in ("spellings", "irregular"):
         return key, state
     table = state.totals.table()
     table = table.take(pc.sort_indices(table["group"]))

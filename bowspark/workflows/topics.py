@@ -47,7 +47,7 @@ class TopicTraining(Training):
         counted.write(partial(_mixes, vocabulary, model), sink)
         sink.written()
 
-        fitted = Fitted(Model(vectorizer), found.holdout, rows, notes)
+        fitted = Fitted(Model(vectorizer), found.holdout, found.census, notes)
         self.save(folder, fitted)
         topics = model.topics(vocabulary, settings.topics.words)
         return replace(self.manifest(fitted, None), topics=topics)

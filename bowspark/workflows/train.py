@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from bowspark.errors import DamagedCountsError
@@ -21,7 +22,7 @@ from bowspark.progress import Progress, log
 from bowspark.settings import Settings
 from bowspark.text.analyzer import self_contained
 from bowspark.workflows.gate import check_gate_can_work, objections
-from bowspark.workflows.job import Job
+from bowspark.workflows.job import Job, run_job
 from bowspark.workflows.topics import TopicTraining
 from bowspark.workflows.training import Training
 
@@ -36,6 +37,8 @@ class TrainResult:
     files: FileCounts
     rows: RowCounts
     test_rows: RowCounts | None
+    irregular: dict[str, int]
+    skipped_files: list[str]
     terms: int
     labels: list[Any]
     classifier: dict[str, Any] | None
@@ -53,43 +56,47 @@ def train(
     test: Sequence[Any] = (),
     command: Literal["train", "vectorize", "topics"] = "train",
 ) -> TrainResult:
-    classifies, kind = command == "train", TopicTraining if command == "topics" else Training
-    check_gate_can_work(settings, bool(test), classifies)
-    options = (
-        replace(settings.training, holdout=0.0) if test or not classifies else settings.training
-    )
+    check_gate_can_work(settings, bool(test), command == "train")
+    has_holdout = command == "train" and not test
     settings = replace(
         settings,
         text=self_contained(settings.text),
         vocabulary=with_terms_listed(settings.vocabulary),
-        training=options,
+        training=settings.training if has_holdout else replace(settings.training, holdout=0.0),
     )
-    with Job(settings, [*inputs, *test, out], progress) as job:
-        wanted = Wanted(label="needed" if classifies else "if there")
-        corpus = job.open(inputs, wanted)
-        # --where is about the training input: a test set is seldom partitioned the same way.
-        like_corpus = replace(wanted, usual=corpus.column_names)
-        tested = job.open(test, like_corpus, replace(settings.input, where=())) if test else None
-        corpora = [corpus, tested] if tested else [corpus]
-        store = RunStore(job.locate(out))
-        route = job.route(corpora, store.out)
-        claim(
-            store.out,
-            TOPICS if command == "topics" else RUNS,
-            [root for each in corpora for root in each.roots],
+    return run_job(
+        settings, [*inputs, *test, out], progress, partial(_train, inputs, out, test, command)
+    )
+
+
+def _train(
+    inputs: Sequence[Any], out: str, test: Sequence[Any], command: str, job: Job
+) -> TrainResult:
+    wanted = Wanted(label="needed" if command == "train" else "if there")
+    corpus, tested = job.open(inputs, wanted), None
+    if test:  # --where and --labels are about the training input.
+        reading = replace(job.settings.input, where=(), labels=job.settings.input.test_labels)
+        tested = job.open(test, replace(wanted, usual=corpus.column_names), reading)
+    corpora = [corpus, tested] if tested else [corpus]
+    store = RunStore(job.locate(out))
+    route = job.route(corpora, store.out)
+    claim(store.out, TOPICS if command == "topics" else RUNS, [r for c in corpora for r in c.roots])
+    with leased(store.out) as lease:
+        cache, kind = (
+            CountCache(store.out, lease),
+            TopicTraining if command == "topics" else Training,
         )
-        with leased(store.out) as lease:
-            cache = CountCache(store.out, lease)
-            _sweep(store, cache, lease)  # Also first: what a dead run left may fill the disk.
-            try:
-                return _run(kind(job, route, corpus, tested, cache, classifies), store, lease)
-            except DamagedCountsError as error:
-                log.warning(f"{error} They are being rebuilt.")
-                cache.forget()
-                _sweep(store, cache, lease)
-                return _run(kind(job, route, corpus, tested, cache, classifies), store, lease)
-            finally:
-                _sweep(store, cache, lease)
+        start = partial(kind, job, route, corpus, tested, cache, command == "train")
+        _sweep(store, cache, lease)  # Also first: what a dead run left may fill the disk.
+        try:
+            return _run(start(), store, lease)
+        except DamagedCountsError as error:
+            log.warning(f"{error} They are being rebuilt.")
+            cache.forget()
+            _sweep(store, cache, lease)
+            return _run(start(), store, lease)
+        finally:
+            _sweep(store, cache, lease)
 
 
 def _run(training: Training, store: RunStore, lease: Lease) -> TrainResult:
@@ -124,9 +131,13 @@ def _run(training: Training, store: RunStore, lease: Lease) -> TrainResult:
         changed=publishes or not found,
         published=publishes or is_current,
         held_back=held_back,
-        files=FileCounts(0, len(manifest.inputs.files)) if found else manifest.files,
+        files=FileCounts(0, training.corpus.files) if found else manifest.files,
         rows=manifest.rows,
         test_rows=manifest.test_rows,
+        irregular=manifest.irregular,
+        skipped_files=[
+            p for corpus in (training.corpus, training.test) if corpus for p in corpus.skipped
+        ],
         terms=manifest.terms,
         labels=manifest.labels,
         classifier=manifest.classifier,

@@ -1,6 +1,7 @@
 """One training run, from the first count to the last file in its folder."""
 
 import platform
+from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -9,6 +10,8 @@ from bowspark import __version__
 from bowspark.engines.base import Route
 from bowspark.errors import InputError, listing
 from bowspark.features.holdout import Holdout
+from bowspark.features.sums import Total
+from bowspark.features.twins import SomeHashes
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.count_cache import CountCache
@@ -136,6 +139,10 @@ class Training:
             files=self.counts.files,
             rows=fitted.rows,
             test_rows=measured.rows if measured and self.test else None,
+            irregular=dict(
+                Counter(fitted.census.irregular())
+                + Counter(measured.irregular if measured and self.test else {})
+            ),
             terms=len(fitted.model.vectorizer.vocabulary),
             labels=fitted.model.labels if self.classifies else [],
             classifier=fitted.description,
@@ -146,9 +153,14 @@ class Training:
         )
 
     def _overlap_notes(self) -> list[str]:
-        trained = {source.shard.version for source in self.corpus.sources}
-        tested = self.test.sources if self.test else []
-        both = [source.shard.name for source in tested if source.shard.version in trained]
-        return [f"Trained on and tested on, so the metrics flatter: {listing(both, 3)}."] * bool(
+        if self.test is None:
+            return []
+        texts = self.route.documents(self.test, self.job.settings.text)
+        tested = texts.reduce(lambda batches: ((0, SomeHashes.of(b)) for b in batches))[0]
+        found = self.counts.batches.reduce(
+            lambda batches: ((0, Total(tested.count_in(b))) for b in batches)
+        )
+        both = found[0].value
+        return [f"Training rows whose text is also in --test, which flatters: {both:,}."] * bool(
             both
         )

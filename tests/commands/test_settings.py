@@ -64,7 +64,7 @@ def test_later_layers_win(tmp_path):
         2,
         6,
     )
-    assert settings.input.text_col == "2024"
+    assert settings.input.text_col == ("2024",)
 
 
 @pytest.mark.parametrize("file", sorted((ROOT / "conf").glob("*.toml")), ids=lambda file: file.name)

@@ -36,11 +36,11 @@ def sabotaged_worker(*arguments, work=daemon.worker):
 
         def straggle(self, known):
             if TaskContext.get().partitionId() == 0 and is_first("straggled"):
-                time.sleep(60)
+                time.sleep(30)
             return weigh(self, known)
 
         def kill_the_executor(*arguments):
-            if TaskContext.get().partitionId() > 1 and is_first("killed"):
+            if TaskContext.get().partitionId() > 0 and is_first("killed"):
                 next(p for p in psutil.Process().parents() if p.name() == "java").kill()
             return census(*arguments)
 

@@ -92,7 +92,7 @@ def predictions(folder):
 
 
 def test_faults_change_no_result(master, archive, bare_python, embedded, tmp_path):
-    lake = write_days(tmp_path / "lake", made_up_rows(4000), days=8)
+    lake = write_days(tmp_path / "lake", made_up_rows(120_000), days=8)
     library = next(bare_python.parent.parent.glob("lib/*/site-packages"))
     shutil.copy(Path(__file__).with_name("saboteur.py"), library)
     conf = {
@@ -110,7 +110,7 @@ def test_faults_change_no_result(master, archive, bare_python, embedded, tmp_pat
     env = environment(ARCHIVE=str(archive), EXECUTOR_PYTHON=str(bare_python))
 
     process(*submit, "train", lake, "--out", tmp_path / "m", env=env)
-    assert all((tmp_path / fault).exists() for fault in ("failed", "straggled", "killed"))
+    assert {"failed", "straggled", "killed"} <= {file.name for file in tmp_path.iterdir()}
     (tmp_path / "straggled").unlink()
     summary = ["--summary", tmp_path / "summary.json"]
     process(*submit, "predict", tmp_path / "m", lake, "--out", tmp_path / "p", *summary, env=env)
@@ -123,7 +123,7 @@ def test_faults_change_no_result(master, archive, bare_python, embedded, tmp_pat
     assert (
         json.loads((current(tmp_path / "m") / "manifest.json").read_text())["route"] == "dataframe"
     )
-    assert json.loads((tmp_path / "summary.json").read_text())["rows"]["read"] == 4000
+    assert json.loads((tmp_path / "summary.json").read_text())["rows"]["read"] == 120_000
     embedded.train(lake, tmp_path / "local")
     embedded.json("predict", tmp_path / "local", lake, "--out", tmp_path / "local-p")
     assert_same_run(tmp_path / "m", tmp_path / "local")

@@ -2,37 +2,42 @@
 
 import pickle
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import reduce
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark import AccumulatorParam, TaskContext
-from pyspark.sql import DataFrame, functions
-from pyspark.sql.types import StructType
+from pyspark.sql import DataFrame
 
-from bowspark.engines.base import Batches, States, Step, T, Then, U, merge_into
-from bowspark.engines.direct import task_count
+from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U, merge_into
+from bowspark.engines.direct import damage_in
+from bowspark.engines.spark.frame_inputs import (
+    Decoder,
+    input_frames,
+    read_parquet,
+    spark_struct,
+    spark_url,
+    whole_file_frames,
+)
 from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
 from bowspark.engines.spark.session import Session
 from bowspark.engines.spark.shipping import ship_nltk_data
-from bowspark.engines.spark.tables import ORIGIN, ROW_NUMBER, coded, decoded, origin_of, table_rows
-from bowspark.errors import BowsparkError, DamagedCountsError
+from bowspark.engines.spark.tables import column
+from bowspark.errors import BowsparkError, DamagedCountsError, DamagedInputError
 from bowspark.features.documents import PARTITION, CountedDocuments, Documents
-from bowspark.lake.inputs.corpus import Corpus, Source
-from bowspark.lake.inputs.reading import as_documents, evenly_batched
+from bowspark.lake.inputs.batching import evenly_batched
+from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.packs import PACK, unpacked
 from bowspark.lake.outputs.sink import Sink, stretches
 from bowspark.lake.partitions import parse_partition
-from bowspark.lake.spark_types import portable, spark_schema
 from bowspark.lake.storage import Entry, Location
 from bowspark.progress import Progress
 from bowspark.settings import TextSettings
 from bowspark.text.analyzer import batch_bytes
 
+_FAILED_READ = re.compile("FAILED_READ_FILE|error while reading file|ParquetDecodingException")
 _STATE = pa.schema({"keyed": pa.binary()})
 
 
@@ -48,56 +53,35 @@ class FrameRoute:
 
     def documents(self, corpus: Corpus, text: TextSettings) -> "FrameBatches[Documents]":
         ship_nltk_data(self.session.context, text)
-        # Tasks get no Location: one of Hadoop's lives in the driver's JVM.
-        sources = {
-            _origin(source): replace(source, shard=replace(source.shard, entry=None, layout=None))
-            for source in corpus.sources
-        }
+        decoder, size = Decoder(corpus), batch_bytes(text)
         with watched(self.session.context, self.progress):
-            frames = self._file_rows(corpus) if corpus.table is None else [table_rows(corpus)]
+            frames = input_frames(self.session.sql, corpus, self.cores)
         return FrameBatches(
-            self, frames, partial(_documents, sources, corpus.schema, batch_bytes(text))
+            self, frames, lambda read: evenly_batched(size, decoder.documents(read))
         )
+
+    def damage(self, corpus: Corpus) -> dict[str, str]:
+        """Through our own readers, since Spark's stop at the first damaged file."""
+        decoder = Decoder(corpus)
+
+        def step(batches: Iterator[pa.RecordBatch]) -> Iterator[Keyed]:
+            gathered: dict[int, pa.Buffer] = {}
+            for source, opener in (s for b in batches for s in decoder.whole_sources(b, gathered)):
+                yield from damage_in(source, decoder.read(source, opener))
+
+        with watched(self.session.context, self.progress):
+            frames = whole_file_frames(self.session.sql, corpus.sources, self.cores)
+        found = FrameBatches[pa.RecordBatch](self, frames, iter).reduce(step)
+        return {file: total.value[0] for file, total in sorted(found.items())}
 
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "FrameBatches[pa.RecordBatch]":
         with watched(self.session.context, self.progress):
-            return FrameBatches(self, [self._read([file.location for file in files], schema)], iter)
+            frame = read_parquet(self.session.sql, [file.location for file in files], schema)
+        return FrameBatches(self, [frame], iter)
 
     def counted(self, packs: Sequence[Entry]) -> "FrameBatches[CountedDocuments]":
-        locations = [pack.location for pack in packs]
-        with watched(self.session.context, self.progress):
-            frames = [self._read(locations, PACK)] if packs else []
-        return FrameBatches(self, frames, _counted, locations)
-
-    def _file_rows(self, corpus: Corpus) -> list[DataFrame]:
-        """One frame for each set of column names and types, since Spark reads with one schema."""
-        groups: dict[tuple[pa.Field, ...], list[Source]] = defaultdict(list)
-        for source in corpus.sources:
-            shard = source.shard
-            fields = [shard.schema.field(name) for name in sorted({*source.columns.values()})]
-            if shard.entry:
-                stored = (f.with_type(portable(f.type)) for f in fields if f.type != pa.null())
-                groups[tuple(stored)].append(source)
-        return [
-            self._read(
-                [s.shard.entry.location for s in sources if s.shard.entry], pa.schema(fields)
-            )
-            .select(
-                *(coded(field.name) for field in fields),
-                functions.col("_metadata.file_path").alias(ORIGIN),
-                functions.col("_metadata.row_index").alias(ROW_NUMBER),
-            )
-            .coalesce(task_count(sum(source.shard.size for source in sources), self.cores))
-            for fields, sources in groups.items()
-        ]
-
-    def _read(self, files: list[Location], schema: pa.Schema) -> DataFrame:
-        reader = self.session.sql.read.schema(spark_struct(schema)).options(
-            recursiveFileLookup=True,  # Turns off Spark's own reading of partition folders.
-            ignoreCorruptFiles=False,
-            ignoreMissingFiles=False,
-        )
-        return reader.parquet(*(re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", _url(file)) for file in files))
+        frames = self.parquet(packs, PACK).frames if packs else []
+        return FrameBatches(self, frames, _counted, [pack.location for pack in packs])
 
 
 @dataclass(frozen=True)
@@ -147,9 +131,11 @@ class FrameBatches(Batches[T]):
             # A batch of packs is megabytes a row, so the writer must check sizes from the first.
             options = {"parquet.page.size.row.check.min": "1"} if not sink.compressed else {}
             if keys and sink.from_small_files:  # Spark deals those out by size, not by partition.
-                frame = frame.hint("rebalance", *keys)
+                frame = frame.repartition(*map(column, keys))
             writer = frame.write.options(**options).partitionBy(*keys)
-            writer.parquet(_url(sink.folder), compression="snappy" if sink.compressed else "none")
+            writer.parquet(
+                spark_url(sink.folder), compression="snappy" if sink.compressed else "none"
+            )
             return merge_into({}, (item for s in by_task.value.values() for item in s.items()))
 
         return self._run(rows, schema, finish)
@@ -167,6 +153,8 @@ class FrameBatches(Batches[T]):
         except BowsparkError as error:
             if any(pack.parent.name in str(error.__cause__) for pack in self.packs):
                 raise DamagedCountsError(str(error)) from error
+            if _FAILED_READ.search(str(error.__cause__)):
+                raise DamagedInputError(str(error)) from error
             raise
 
 
@@ -181,18 +169,6 @@ class _LatestByTask(AccumulatorParam[dict[Any, States]]):
         return value1
 
 
-def _documents(
-    sources: dict[str, Source], schema: pa.Schema, size: int, batches: Iterator[pa.RecordBatch]
-) -> Iterator[Documents]:
-    def by_source() -> Iterator[Documents]:
-        for batch in batches:
-            for origin, rows in stretches(decoded(batch), ORIGIN):
-                source = sources.get(origin) or sources[_comparable(unquote(origin))]
-                yield as_documents(rows, rows[ROW_NUMBER].to_numpy(), source, schema)
-
-    return evenly_batched(size, by_source())
-
-
 def _counted(batches: Iterator[pa.RecordBatch]) -> Iterator[CountedDocuments]:
     return (documents for batch in batches for documents in unpacked(batch))
 
@@ -204,21 +180,3 @@ def _with_keys(
         values = [pa.scalar(value, pa.string()) for value in parse_partition(folder).values()]
         columns = [*rows.select(names).columns, *(pa.repeat(value, len(rows)) for value in values)]
         yield from pa.table(columns, schema=schema).to_batches()
-
-
-def _origin(source: Source) -> str:
-    entry = source.shard.entry
-    return _comparable(_url(entry.location)) if entry else origin_of(source.shard.partition)
-
-
-def _url(location: Location) -> str:
-    return str(location) if location.origin else f"file://{location}"
-
-
-def _comparable(url: str) -> str:
-    """Hadoop writes a URL that has no authority with one slash or with three."""
-    return re.sub(r":/+", ":/", url, count=1)
-
-
-def spark_struct(schema: pa.Schema) -> StructType:
-    return StructType.fromJson(spark_schema(schema))

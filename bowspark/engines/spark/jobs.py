@@ -16,6 +16,7 @@ from bowspark.progress import Progress
 
 _CARRIED = re.compile(r"bowspark-error:([0-9a-f]+):")
 _CAUSE = re.compile(r"^(?:Caused by: )?([\w.]+(?:Error|Exception)\b.*)$", re.MULTILINE)
+_PYTHON_CAUSE = re.compile(r"^[\w.]*(?:Error|ArrowInvalid): .*$", re.MULTILINE)
 _POLL_SECONDS = 0.5
 
 
@@ -69,8 +70,9 @@ def _explained(trace: str) -> BowsparkError:
     if carried := _CARRIED.search(trace):
         kind, message = json.loads(bytes.fromhex(carried[1]))
         return getattr(errors, kind)(message)
+    python = _PYTHON_CAUSE.findall(trace)
     headline = next((line for line in trace.splitlines() if "An error occ" not in line), "")
-    causes = dict.fromkeys([headline.lstrip(": ")[:600], *_CAUSE.findall(trace)[-1:]])
+    causes = dict.fromkeys([headline.lstrip(": ")[:600], *(python or _CAUSE.findall(trace))[-1:]])
     advice = ""
     if "ModuleNotFoundError" in trace:
         advice = "\nThe executors' Python lacks a package. docs/cluster.md shows how to ship them."

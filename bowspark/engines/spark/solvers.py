@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame
 from bowspark.engines.base import Batches, Engine, T
 from bowspark.engines.direct import DirectBatches
 from bowspark.engines.spark.engine import SparkEngine
-from bowspark.engines.spark.frames import FrameBatches, spark_struct
+from bowspark.engines.spark.frame_inputs import spark_struct
+from bowspark.engines.spark.frames import FrameBatches
 from bowspark.engines.spark.jobs import carrying_errors, watched
 from bowspark.lake.spark_types import VECTOR
 from bowspark.settings.schema import TopicSettings

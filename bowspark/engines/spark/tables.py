@@ -1,6 +1,8 @@
-"""Catalog tables as input. Spark reads them, so Delta and Iceberg give their current rows."""
+"""Catalog tables and DataFrames as input. Through Spark, Delta gives only its current rows."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
 
 import pyarrow as pa
 from pyspark.errors import AnalysisException
@@ -10,7 +12,7 @@ from pyspark.sql.types import StructField
 
 from bowspark.errors import InputError
 from bowspark.lake.digest import digest
-from bowspark.lake.inputs.columns import Wanted, choose_columns
+from bowspark.lake.inputs.columns import ColumnChoice, Wanted
 from bowspark.lake.inputs.corpus import Corpus, Shard
 from bowspark.lake.inputs.planning import plan_shards
 from bowspark.lake.inputs.where import chosen_partitions
@@ -19,6 +21,7 @@ from bowspark.settings import InputSettings
 
 ORIGIN = "bowspark_origin"
 ROW_NUMBER = "bowspark_row"
+_SAMPLE_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,15 @@ def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.rename_columns(names)
 
 
-def plan_table(spark: SparkSession, name: str, settings: InputSettings, wanted: Wanted) -> Corpus:
+def plan_table(
+    spark: SparkSession, given: str | DataFrame, settings: InputSettings, wanted: Wanted
+) -> Corpus:
     """Each partition stands in for a file, with a checksum of its rows as its version."""
-    table = _open(spark, name)
+    name = given if isinstance(given, str) else "DataFrame"
+    table = _open(spark, given) if isinstance(given, str) else _Table(given, [])
     schema = _arrow_schema(table.frame)
-    chosen = choose_columns([Shard(name, {}, schema, "")], settings, wanted)
+    sampler = cache(partial(_sample, table.frame))
+    chosen = ColumnChoice([Shard(name, {}, schema, "")], settings, wanted, sampler).columns
     used = [column(own) for own in sorted({*chosen.values()})]
     if settings.where:
         partitions = _partitions(table)
@@ -62,7 +69,7 @@ def plan_table(spark: SparkSession, name: str, settings: InputSettings, wanted: 
         for origin, checksum in sorted(checksums)
     ]
     return replace(
-        plan_shards([f"table:{name}"], shards, table.keys, settings, wanted), table=table
+        plan_shards([f"table:{name}"], shards, table.keys, settings, wanted, sampler), table=table
     )
 
 
@@ -94,6 +101,11 @@ def _open(spark: SparkSession, name: str) -> _Table:
     except AnalysisException:  # A table named by its path, as in delta.`/data/events`.
         keys = []
     return _Table(frame, keys)
+
+
+def _sample(frame: DataFrame) -> dict[str, list[Any]]:
+    rows = frame.limit(_SAMPLE_ROWS).collect()
+    return {name: [row[n] for row in rows] for n, name in enumerate(frame.columns)}
 
 
 def _arrow_schema(frame: DataFrame) -> pa.Schema:

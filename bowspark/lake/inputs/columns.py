@@ -1,156 +1,184 @@
-"""Find the text, label and id columns, and one type for each across all files."""
+"""Find the text, label and id columns."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
-
-import pyarrow as pa
-from pyarrow import types
+from functools import cached_property
+from typing import Any, Literal
 
 from bowspark.errors import InputError, listing, suggestion
 from bowspark.features.documents import KEPT
 from bowspark.lake.inputs.corpus import Shard
-from bowspark.lake.spark_types import portable
+from bowspark.lake.inputs.names import LABEL_NAMES, TEXT_NAMES, find_name, simplified
 from bowspark.settings import InputSettings
 
 GROUP = "by"  # Our name for the column of `--by`.
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+# Some values of each column. It is asked for only when names alone do not settle the choice.
+Sampler = Callable[[], dict[str, list[Any]]]
 
 
 @dataclass(frozen=True)
 class Wanted:
     """What a command needs of its input, beside the text and an id."""
 
-    label: Literal["needed", "if there", "no"] = "no"
+    label: Literal["needed", "if there", "if plain", "no"] = "no"
     keep: Sequence[str] = ()
+    keeps_all: bool = False
     group: str | None = None
     # The names that a model was trained with. They are tried before `text`, `label` and `id`.
     usual: dict[str, str] = field(default_factory=dict)
 
 
-def find_name(name: str, names: Sequence[str]) -> str | None:
-    """The exact name, or else the one name that differs only in case and spacing."""
-    if name in names:
-        return name
-    alike = [other for other in names if _simplified(other) == _simplified(name)]
-    return alike[0] if len(alike) == 1 else None
+def is_text(role: str) -> bool:
+    """The text columns are `text`, `text2`, and so on."""
+    return role.rstrip("0123456789") == "text"
 
 
-def _simplified(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+def header_names(settings: InputSettings, wanted: Wanted) -> set[str]:
+    """The names by which a header can be told from a row of data."""
+    given = [*settings.text_col, settings.label_col, settings.id_col, *wanted.usual.values()]
+    names = [part for name in given if name for part in (name, *name.split(","))]
+    return {simplified(n) for n in (*names, *TEXT_NAMES, "label", "id") if not n.strip().isdigit()}
 
 
-def choose_columns(shards: list[Shard], settings: InputSettings, wanted: Wanted) -> dict[str, str]:
-    """From our name of each column to the user's."""
-    data = list(dict.fromkeys(name for shard in shards for name in shard.schema.names))
-    keys = list(dict.fromkeys(key for shard in shards for key in shard.partition))
-    every = list(dict.fromkeys(data + keys))
-    roles = [("text", settings.text_col, data), ("id", settings.id_col, data)]
-    roles += [("label", settings.label_col, every)] if wanted.label != "no" else []
-    roles += [(GROUP, wanted.group, every)] if wanted.group else []
-    chosen = {}
-    for role, given, names in roles:
-        tries = [given] if given else [wanted.usual.get(role, role), role]
-        if found := next((name for name in tries if _is_among(name, names)), None):
-            chosen[role] = find_name(found, names) or found
-        elif given or role == "text" or (role == "label" and wanted.label == "needed"):
-            raise _missing(tries[0], "--by" if role == GROUP else f"--{role}-col", every)
-    if chosen.get("label") == chosen["text"]:
-        raise InputError(f"{chosen['text']} is both the text and the label. Check --label-col.")
-    for name in wanted.keep:
-        if not _is_among(name, every):
-            raise _missing(name, "--keep", every)
-        own = find_name(name, data)
-        # Partition keys and the id pass through anyway.
-        if own and not (own.lower() == "id" and own == chosen.get("id")):
-            chosen[KEPT + own] = own
-    return chosen
+class ColumnChoice:
+    """`columns` leads from our name of each column to the user's."""
 
+    def __init__(
+        self, shards: list[Shard], settings: InputSettings, wanted: Wanted, sampler: Sampler
+    ) -> None:
+        self._sampler, self._usual = sampler, wanted.usual
+        self._data = list(dict.fromkeys(name for shard in shards for name in shard.schema.names))
+        keys = [key for shard in shards for key in shard.partition]
+        self._every = list(dict.fromkeys(self._data + keys))
+        self.columns: dict[str, str] = {}
+        self.notes: list[str] = []
 
-def _is_among(name: str, names: list[str]) -> bool:
-    return any(_simplified(name) == _simplified(other) for other in names)
+        if own := self._named("id", settings.id_col, self._data):
+            self.columns["id"] = own
+        if wanted.label != "no" and (own := self._named("label", settings.label_col, self._every)):
+            self.columns["label"] = own
+        texts = self._texts(settings.text_col)
+        self.columns |= {f"text{n + 1}" if n else "text": name for n, name in enumerate(texts)}
+        if wanted.label in ("needed", "if plain") and "label" not in self.columns:
+            self._guess("label", self._label_candidates(), must=wanted.label == "needed")
+        if self.columns.get("label") in texts:
+            raise InputError(f"{self.columns['label']} is both text and label. Check --label-col.")
+        if wanted.group:
+            self.columns[GROUP] = self._given(wanted.group, "--by", self._every)
+        self._keep(wanted)
 
+    def _named(self, role: str, given: str | None, names: list[str]) -> str | None:
+        if given:
+            return self._given(given, f"--{role}-col", names)
+        return _among(self._usual.get(role, role), names, guessing=True) or _among(role, names)
 
-def _missing(name: str, option: str, names: list[str]) -> InputError:
-    return InputError(
-        f"The input has no column {name!r}. Its columns are {listing(names, 30)}. "
-        f"Name the right one with {option}.{suggestion(name, names)}"
-    )
-
-
-def check_text_column(shards: list[Shard], name: str) -> None:
-    for shard in shards:
-        own = find_name(name, shard.schema.names)
-        if own is None:
-            raise InputError(
-                f"{shard.name} has no column {name!r} of type string, as other files do. It has "
-                f"{listing(f'{f.name} ({f.type})' for f in shard.schema)}. Fix or move the file, "
-                "or leave it out with --where."
-            )
-        if _carried(shard, own) not in (pa.string(), pa.binary(), pa.null()):
-            raise InputError(
-                f"Column {own!r} of {shard.name} has type {shard.schema.field(own).type}, but text "
-                "must be string or binary. Fix the file, or name another column with --text-col."
-            )
-
-
-def shared_type(shards: list[Shard], role: str, name: str) -> pa.DataType:
-    """The type that holds the column's values from every file."""
-    kind, holder = pa.null(), ""
-    for shard in shards:
-        own = _own_type(shard, role, name)
-        if own == kind or types.is_null(own):
-            continue
-        try:
-            both = [pa.schema({name: kind}), pa.schema({name: own})]
-            kind = pa.unify_schemas(both, promote_options="permissive").field(0).type
-            holder = shard.name
-        except (pa.ArrowTypeError, pa.ArrowInvalid):
-            raise InputError(
-                f"Column {name!r} is {own} in {shard.name} but {kind} in {holder}. Rewrite one of "
-                "them so that the types agree, or leave it out with --where."
-            ) from None
-    if role in ("label", GROUP) and _are_integer_folders(shards, name):
-        return pa.int64()
-    return pa.string() if types.is_null(kind) else kind
-
-
-def _own_type(shard: Shard, role: str, name: str) -> pa.DataType:
-    own = find_name(name, shard.schema.names)
-    if own is None:
-        return pa.null()
-    kind = _carried(shard, own)
-    if role == GROUP and types.is_nested(kind):
-        raise InputError(f"Column {own!r} has type {kind}. --by needs one plain value in each row.")
-    if role != "label":
-        return kind
-    if types.is_decimal(kind) and kind.scale == 0:
-        return pa.int64()
-    if kind in (pa.binary(), pa.string()):
-        return pa.string()
-    if types.is_integer(kind) or types.is_floating(kind) or kind in (pa.bool_(), pa.null()):
-        return kind
-    raise InputError(
-        f"Column {own!r} of {shard.name} has type {kind}, but a label must be one string, number "
-        "or boolean. Name another column with --label-col."
-    )
-
-
-def _are_integer_folders(shards: list[Shard], name: str) -> bool:
-    """`label=7` is a number, unless a folder such as `label=007` shows that the spelling counts."""
-    if any(find_name(name, shard.schema.names) for shard in shards):
-        return False
-    return all(_PLAIN_INTEGER.fullmatch(shard.partition.get(name) or "0") for shard in shards)
-
-
-def _carried(shard: Shard, name: str) -> pa.DataType:
-    if shard.schema.names.count(name) > 1:
-        raise InputError(f"{shard.name} has several columns named {name!r}. Rename all but one.")
-    try:
-        return portable(shard.schema.field(name).type)
-    except TypeError as error:
+    def _given(self, name: str, option: str, names: list[str]) -> str:
+        by_position = name.isdecimal() and 1 <= int(name) <= len(self._data)
+        if found := _among(name, names) or (by_position and self._data[int(name) - 1]):
+            return found
         raise InputError(
-            f"Column {name!r} of {shard.name} has type {error}, which Spark cannot hold. "
-            "Convert it, or use another column."
-        ) from None
+            f"The input has no column {name!r}.{suggestion(name, names)} Give {option} one of "
+            f"these, by name or by number:{self._shown()}"
+        )
+
+    def _texts(self, given: Sequence[str]) -> list[str]:
+        if given:
+            names = [p for n in given for p in ([n] if _among(n, self._data) else n.split(","))]
+            return [self._given(name.strip(), "--text-col", self._data) for name in names]
+        usual = [_among(n, self._data, guessing=True) for r, n in self._usual.items() if is_text(r)]
+        if any(usual):  # With only some of a model's text columns, its results would be off.
+            return self._texts([name for role, name in self._usual.items() if is_text(role)])
+        if own := _among("text", self._data):
+            return [own]
+        self._guess("text", self._text_candidates(), must=True)
+        return [self.columns["text"]]
+
+    def _guess(self, role: str, candidates: list[str], *, must: bool) -> None:
+        familiar = [
+            n
+            for n in candidates
+            if simplified(n) in (TEXT_NAMES if role == "text" else LABEL_NAMES)
+        ]
+        if len(familiar or candidates) == 1:
+            self.columns[role] = name = (familiar or candidates)[0]
+            self.notes.append(f"Took column {name!r} for the {role}. --{role}-col names another.")
+        elif must:
+            raise InputError(
+                f"The input has no column {role!r}, and it is not plain which to take. Give "
+                f"--{role}-col one of these, by name or by number:{self._shown()}"
+            )
+
+    def _text_candidates(self) -> list[str]:
+        free = self._free_values()
+        texts = {n: v for n, v in free.items() if all(isinstance(x, str | bytes) for x in v)}
+        long = [n for n, v in texts.items() if sum(map(_size, v)) >= 2.5 * len(v) and _is_varied(v)]
+        familiar = [name for name in texts if simplified(name) in TEXT_NAMES]
+        # Beside another column of prose, even a familiar name leaves the choice open.
+        return (
+            list(dict.fromkeys(familiar + long))
+            if len(familiar + long) != 0
+            else list(texts)[: 2 * (len(free) == 1)]
+        )
+
+    def _label_candidates(self) -> list[str]:
+        free = self._free_values()
+        plain = {
+            n: v
+            for n, v in free.items()
+            if all(isinstance(x, str | bytes | int | float) for x in v)
+        }
+        familiar = [
+            name
+            for name in [*plain, *self._every[len(self._data) :]]
+            if simplified(name) in LABEL_NAMES
+        ]
+        # A column that is mostly empty, or that seldom repeats a value, holds no labels.
+        rows = max(map(len, self._sample.values()), default=0)
+        return familiar or [
+            n for n, v in plain.items() if 2 * len(v) > rows and len(set(v)) <= 0.75 * len(v)
+        ]
+
+    def _free_values(self) -> dict[str, list[Any]]:
+        free = ((n, v) for n, v in self._sample.items() if n not in self.columns.values())
+        filled = {name: [v for v in values if v is not None and v != ""] for name, values in free}
+        rows = max(map(len, self._sample.values()), default=0)
+        return {name: values for name, values in filled.items() if 10 * len(values) > rows}
+
+    def _keep(self, wanted: Wanted) -> None:
+        names = [self._given(name, "--keep", self._every) for name in wanted.keep]
+        if wanted.keeps_all:
+            names += [n for n in self._data if n not in self.columns.values() and not n.isdigit()]
+        for name in names:  # Partition keys and the id pass through anyway.
+            if name in self._data and not (name.lower() == "id" and name == self.columns.get("id")):
+                self.columns[KEPT + name] = name
+
+    @cached_property
+    def _sample(self) -> dict[str, list[Any]]:
+        return self._sampler()
+
+    def _shown(self) -> str:
+        def line(number: int, name: str) -> str:
+            values = dict.fromkeys(repr(v)[:40] for v in self._sample.get(name, ()) if v)
+            return f"\n  {number}. {name}: {listing(list(values)[:3])}"
+
+        lines = [line(number, name) for number, name in enumerate(self._data[:40], 1)]
+        return "".join(
+            lines + [f"\n  {key}: a partition key" for key in self._every[len(self._data) :]]
+        )
+
+
+def _among(name: str, names: list[str], *, guessing: bool = False) -> str | None:
+    """A position that a model was trained with says nothing about another file's columns."""
+    if guessing and name.isdigit():
+        return None
+    alike = (other for other in names if simplified(other) == simplified(name))
+    return find_name(name, names) or next(alike, None)
+
+
+def _size(text: str | bytes) -> float:
+    """In words. Scripts without spaces have about one in two characters."""
+    return len(text.split()) if text.isascii() else max(len(text.split()), len(text) / 4)
+
+
+def _is_varied(values: list[Any]) -> bool:
+    return 2 * len(set(values)) > len(values)

@@ -1,8 +1,8 @@
 """An input that has been found and checked, but not read yet."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -12,16 +12,29 @@ from bowspark.lake.partitions import Partition
 from bowspark.lake.storage import Entry, Location
 
 
+def identities(entries: Iterable[Entry]) -> list[tuple[str, int, int]]:
+    return [(str(entry.location), entry.size, entry.modified_ms) for entry in entries]
+
+
 @dataclass(frozen=True)
 class Shard:
-    """A file, or a partition of a table, before its columns are chosen."""
+    """A file, a group of small files, or a partition of a table, before its columns are chosen."""
 
     name: str
     partition: Partition
     schema: pa.Schema
     version: str  # Changes when the content does.
-    entry: Entry | None = None
+    entries: tuple[Entry, ...] = ()
     layout: Layout | None = None
+    name_in_full: str | None = None
+
+    @property
+    def origin(self) -> str:
+        """How messages name it."""
+        return str(self.entries[0].location) if self.entries else self.name_in_full or self.name
+
+    def open(self, number: int) -> IO[bytes]:
+        return self.entries[number].location.open()
 
     @property
     def size(self) -> int:
@@ -49,6 +62,7 @@ class Corpus:
     partition_keys: list[str]  # As our output names them.
     column_names: dict[str, str]  # The user's names for `text`, `label` and `id`.
     notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # Damaged files, each with its fault.
     # Set when the input is a Spark table, whose rows can change while its files do not.
     table: Any = None
 
@@ -57,8 +71,18 @@ class Corpus:
         return digest(sorted(source.key for source in self.sources))
 
     @property
+    def files(self) -> int:
+        return sum(len(source.shard.entries) or 1 for source in self.sources)
+
+    def grouped(self, group_of: Callable[[Source], str]) -> dict[str, "Corpus"]:
+        groups: dict[str, list[Source]] = {}
+        for source in self.sources:
+            groups.setdefault(group_of(source), []).append(source)
+        return {name: self.only(sources) for name, sources in groups.items()}
+
+    @property
     def has_small_files(self) -> bool:
-        return sum(source.shard.size for source in self.sources) < len(self.sources) * 2**23
+        return 0 < sum(source.shard.size for source in self.sources) < len(self.sources) * 2**23
 
     def only(self, sources: Iterable[Source]) -> "Corpus":
         return replace(self, sources=list(sources))

@@ -26,6 +26,7 @@ class FoundFile:
     entry: Entry
     name: str  # The path below the folder that all inputs share.
     partition: Partition
+    is_named: bool  # Whether the user named the file, and not a folder above it.
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,22 @@ def find_files(paths: Sequence[str], locate: Locate) -> Found:
     shared = replace(patterns[0], path=posixpath.commonpath([base.path for base in bases.values()]))
     files: dict[Location, FoundFile] = {}
     for pattern, roots in matched.items():
+        named = {root.location for root in roots if _is_named(root, pattern)}
         for parent in {_above_partitions(root) for root in roots}:
             _refuse_table_around(parent)
         for entry in (entry for root in roots for entry in _data_files(root)):
             partition = parse_partition(entry.location.parent.below(bases[pattern]))
-            found = FoundFile(entry, entry.location.below(shared), partition)
+            found = FoundFile(
+                entry, entry.location.below(shared), partition, entry.location in named
+            )
             files.setdefault(entry.location.resolved(), found)
     roots_found = [root.location for roots in matched.values() for root in roots]
     return Found(roots_found, sorted(files.values(), key=lambda file: file.name))
+
+
+def _is_named(root: Entry, pattern: Location) -> bool:
+    """`*.csv` picks its files, but a bare `*` only stands for the folder."""
+    return not root.is_folder and pattern.name not in ("*", "**")
 
 
 def _matches(pattern: Location) -> list[Entry]:
@@ -127,7 +136,7 @@ def _is_our_output(folder: Location) -> bool:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.endswith(_UNFINISHED) or (name.startswith((".", "_")) and "=" not in name)
+    return name.endswith(_UNFINISHED) or (name.startswith((".", "_", "~$")) and "=" not in name)
 
 
 def _refuse_table_around(folder: Location) -> None:

@@ -1,97 +1,121 @@
 """Turn INPUT into a corpus. Whatever can be wrong with it before the scan is found here."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
 from bowspark.errors import InputError, listing
 from bowspark.lake.digest import digest
-from bowspark.lake.inputs.columns import (
-    GROUP,
-    Wanted,
-    check_text_column,
-    choose_columns,
-    find_name,
-    shared_type,
-)
+from bowspark.lake.inputs.column_types import check_text_column, shared_type
+from bowspark.lake.inputs.columns import GROUP, ColumnChoice, Sampler, Wanted, header_names, is_text
 from bowspark.lake.inputs.corpus import Corpus, Shard, Source
-from bowspark.lake.inputs.discovery import FoundFile, find_files
-from bowspark.lake.inputs.parquet import ParquetLayout
+from bowspark.lake.inputs.discovery import find_files
+from bowspark.lake.inputs.formats.memory import memory_shards
+from bowspark.lake.inputs.names import find_name
+from bowspark.lake.inputs.reading import sample_values
+from bowspark.lake.inputs.shards import damage_error, describe
+from bowspark.lake.inputs.sorting import document_shards, sort_files
 from bowspark.lake.inputs.where import chosen_partitions
 from bowspark.lake.partitions import partition_folder
-from bowspark.lake.storage import Locate
+from bowspark.lake.storage import Entry, Locate
 from bowspark.settings import InputSettings
 
 _OUR_COLUMNS = {
-    "id", "label", "split", "features", "prediction", "probability", "known_terms", "model_run",
-    "norm", "topic", "topics",
+    "id", "label", "split", "features", "norm", "prediction", "probability", "known_terms",
+    "model_run", "topic", "topics", "top_labels", "top_probabilities",
 }  # fmt: skip
-_NOT_DATA = (".md", ".txt", ".json", ".yaml", ".yml", ".log")
 
 
 def plan_files(
-    paths: Sequence[str], locate: Locate, settings: InputSettings, wanted: Wanted
+    paths: Sequence[str],
+    locate: Locate,
+    settings: InputSettings,
+    wanted: Wanted,
+    damaged: Mapping[str, str],
 ) -> Corpus:
-    found = find_files(paths, locate)
-    names = [str(locate(path)) for path in paths]
-    files = [f for f in found.files if not f.name.lower().endswith(_NOT_DATA)]
-    if not files:
-        raise InputError(f"0 rows were read: {listing(names)} holds no data file. Check the path.")
-    keys = list(dict.fromkeys(key for file in files for key in file.partition))
-    chosen = chosen_partitions([file.partition for file in files], settings.where)
-    shards = _describe([file for file, is_chosen in zip(files, chosen, strict=True) if is_chosen])
-    return replace(plan_shards(names, shards, keys, settings, wanted), roots=found.roots)
+    """`damaged` has the files in which an earlier scan found damage."""
+    found, names = find_files(paths, locate), [str(locate(path)) for path in paths]
+    keys = list(dict.fromkeys(key for file in found.files for key in file.partition))
+    chosen = chosen_partitions([file.partition for file in found.files], settings.where)
+    files = sort_files(
+        [f for f, is_chosen in zip(found.files, chosen, strict=True) if is_chosen], settings
+    )
+
+    labels = _labels_file(settings.labels, locate, len(files.tables) + len(files.documents))
+    known = {
+        name: damaged[name] for f in files.tables if (name := str(f.entry.location)) in damaged
+    }
+    sound = [file for file in files.tables if str(file.entry.location) not in known]
+    described = describe(sound, settings, header_names(settings, wanted), labels)
+    if (skipped := known | described.damaged) and not settings.skip_damaged:
+        raise damage_error(skipped)
+    shards = [shard for shard in described.shards if shard.schema]
+    shards += document_shards(files.documents, settings.encoding)
+    if not shards:
+        problem = "only damaged files" if skipped else "no data"
+        raise InputError(
+            " ".join([f"0 rows were read: {listing(names)} holds {problem}.", *files.notes])
+        )
+
+    corpus = plan_shards(names, shards, keys, settings, wanted)
+    roots = found.roots + ([labels.location] if labels else [])
+    return replace(
+        corpus, roots=roots, notes=files.notes + corpus.notes, skipped=[*skipped.values()]
+    )
+
+
+def plan_memory(data: Any, settings: InputSettings, wanted: Wanted) -> Corpus:
+    chosen_partitions([{}], settings.where)
+    return plan_shards(["the data in memory"], memory_shards(data), [], settings, wanted)
 
 
 def plan_shards(
-    names: list[str], shards: list[Shard], keys: list[str], settings: InputSettings, wanted: Wanted
+    names: list[str],
+    shards: list[Shard],
+    keys: list[str],
+    settings: InputSettings,
+    wanted: Wanted,
+    sampler: Sampler | None = None,
 ) -> Corpus:
-    columns = choose_columns(shards, settings, wanted)
-    check_text_column(shards, columns["text"])
-    kinds = {"id": pa.string()}
-    kinds |= {role: shared_type(shards, role, n) for role, n in columns.items() if role != "text"}
+    choice = ColumnChoice(shards, settings, wanted, sampler or partial(sample_values, shards))
+    columns, kinds = choice.columns, {"id": pa.string()}
+    for role, name in columns.items():
+        if is_text(role):
+            check_text_column(shards, name)
+        else:
+            as_text = role == "label" and settings.labels_as_text
+            kinds[role] = pa.string() if as_text else shared_type(shards, role, name)
     taken = _OUR_COLUMNS | {name.lower() for name in wanted.keep if name not in keys}
     renamed = {key: f"input_{key}" if key.lower() in taken else key for key in keys}
     sources = [_source(shard, columns, renamed) for shard in shards]
     if any("id" not in source.columns for source in sources):
         kinds["id"] = pa.string()  # The ids that we make are text.
     schema = pa.schema(kinds)
-    sources = [replace(source, key=_key(source, str(schema))) for source in sources]
+    layout_notes = dict.fromkeys(n for shard in shards if shard.layout for n in shard.layout.notes)
+    keyed = (replace(source, key=_key(source, str(kinds))) for source in sources)
     return Corpus(
         names=names,
         roots=[],
-        sources=sorted(sources, key=lambda source: source.folder),
+        sources=sorted(keyed, key=lambda source: source.folder),
         schema=schema,
         partition_keys=list(renamed.values()),
-        column_names={role: columns[role] for role in ("text", "label", "id") if role in columns},
-        notes=_lacking(sources, columns, "label"),
+        column_names={r: n for r, n in columns.items() if is_text(r) or r in ("label", "id")},
+        notes=[*layout_notes, *choice.notes, *_lacking_labels(sources, columns)],
     )
 
 
-def _describe(files: list[FoundFile]) -> list[Shard]:
-    """Read every footer, so that all damaged files are named at once."""
-    remote = any(file.entry.location.origin for file in files)
-    with ThreadPoolExecutor(16 if remote else 1) as pool:
-        described = list(pool.map(_shard, files))
-    if problems := [problem for problem in described if isinstance(problem, str)]:
-        raise InputError(
-            f"{len(problems):,} of {len(files):,} files cannot be read as Parquet:\n"
-            + "".join(f"  {problem}\n" for problem in problems)
-            + "Restore them, or move them out of the input."
-        )
-    return [shard for shard in described if isinstance(shard, Shard)]
-
-
-def _shard(file: FoundFile) -> Shard | str:
-    entry = file.entry
-    try:
-        layout = ParquetLayout.of(entry.location)
-    except (OSError, pa.ArrowException) as error:
-        return f"{entry.location}: {error if entry.size else 'it has zero bytes'}"
-    version = digest(str(entry.location), entry.size, entry.modified_ms, layout.signature)
-    return Shard(file.name, file.partition, layout.schema, version, entry, layout)
+def _labels_file(path: str | None, locate: Locate, inputs: int) -> Entry | None:
+    if path is None:
+        return None
+    entry = locate(path).entry()
+    if entry is None or entry.is_folder:
+        raise InputError(f"--labels {path} is not a file. Check the path.")
+    if inputs != 1:
+        raise InputError(f"--labels goes with one file of texts, but the input has {inputs:,}.")
+    return entry
 
 
 def _source(shard: Shard, columns: dict[str, str], renamed_keys: dict[str, str]) -> Source:
@@ -112,11 +136,8 @@ def _key(source: Source, schema: str) -> int:
     return int(digest(*parts)[:15], 16)
 
 
-def _lacking(sources: list[Source], columns: dict[str, str], role: str) -> list[str]:
-    lacking = (s for s in sources if role not in s.columns and role not in s.constants)
-    names = [source.shard.name for source in lacking] if role in columns else []
-    if not names:
+def _lacking_labels(sources: list[Source], columns: dict[str, str]) -> list[str]:
+    names = [s.shard.name for s in sources if "label" not in {*s.columns, *s.constants}]
+    if not names or "label" not in columns:
         return []
-    return [
-        f"There is no column {columns[role]!r} in {listing(names, 3)}: those rows are unlabelled."
-    ]
+    return [f"{listing(names, 3)} has no column {columns['label']!r}: those rows are unlabelled."]

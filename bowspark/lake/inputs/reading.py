@@ -1,6 +1,7 @@
-"""Turn rows, whoever read them, into evenly sized batches of documents with one schema."""
+"""Turn rows, whoever read them, into documents with one schema."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,110 +10,109 @@ from pyarrow import types
 
 from bowspark.errors import InputError
 from bowspark.features.documents import PARTITION, Documents
-from bowspark.lake.inputs.columns import GROUP
-from bowspark.lake.inputs.corpus import Corpus, Source
-from bowspark.lake.inputs.layout import Part
+from bowspark.features.irregular import irregular_table
+from bowspark.lake.inputs.column_types import is_guessed
+from bowspark.lake.inputs.columns import GROUP, is_text
+from bowspark.lake.inputs.corpus import Shard, Source
+from bowspark.lake.inputs.layout import Opener, Part, Rows
+from bowspark.lake.inputs.shards import naming
 from bowspark.lake.spark_types import portable
-from bowspark.text.buffers import Ints, string_bytes, whole
 from bowspark.text.decoding import valid_strings
 
-_ROW_BYTES = 64
+_SAMPLE_ROWS = 1_000
+_TEXT = pa.large_binary()
 
 
-def read_part(source: Source, part: Part, schema: pa.Schema) -> Iterator[Documents]:
-    entry, layout = source.shard.entry, source.shard.layout
-    assert entry is not None
-    assert layout is not None
-    row = part.first_row
-    try:
-        for batch in layout.read(entry.location, part, list({*source.columns.values()})):
-            yield as_documents(batch, np.arange(row, row + len(batch)), source, schema)
-            row += len(batch)
-    except (OSError, IndexError, pa.ArrowInvalid) as error:
-        raise InputError(
-            f"{entry.location} cannot be read past row {row:,}: {error}. If it changed during "
-            "the run, run again; otherwise restore it or move it out of the input."
-        ) from None
+def read_part(
+    source: Source, part: Part, schema: pa.Schema, opener: Opener | None = None
+) -> Iterator[Documents]:
+    shard = source.shard
+    assert shard.layout is not None
+    with naming(shard.origin):
+        for rows in shard.layout.read(opener or shard.open, part, source.columns):
+            yield as_documents(rows, source, schema)
 
 
-def as_documents(
-    batch: pa.RecordBatch, row_numbers: Ints, source: Source, schema: pa.Schema
-) -> Documents:
+def sample_values(shards: list[Shard]) -> dict[str, list[Any]]:
+    """Each column's first values, from the first shard that has rows."""
+    for shard in shards:
+        if shard.layout and shard.layout.parts:
+            names = {f"{n}": name for n, name in enumerate(shard.schema.names)}
+            with naming(shard.origin):
+                batches = shard.layout.read(shard.open, shard.layout.parts[0], names)
+                if batch := next((rows.batch for rows in batches if len(rows.batch)), None):
+                    return {n: _values(batch[n][:_SAMPLE_ROWS]) for n in shard.schema.names}
+    return {}
+
+
+def _values(column: pa.Array) -> list[Any]:
+    is_text_like = column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    return (valid_strings(column)[0] if is_text_like else column).to_pylist()
+
+
+def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
+    batch, size = rows.batch, len(rows.batch)
+
     def column(role: str, kind: pa.DataType) -> pa.Array:
         if role in source.constants:
-            return pa.repeat(pa.scalar(source.constants[role], pa.string()).cast(kind), len(batch))
+            return pa.repeat(pa.scalar(source.constants[role], pa.string()).cast(kind), size)
         name = source.columns.get(role)
         if name is None and role == "id":
-            numbers = pa.array(row_numbers).cast(pa.string())
-            return pc.binary_join_element_wise(source.shard.name, numbers, "#")
-        if name not in batch.schema.names or batch[name].null_count == len(batch):
-            return pa.nulls(len(batch), kind)
-        return (
-            _labels(batch[name], kind)
-            if role in ("label", GROUP)
-            else _converted(batch[name], kind)
-        )
+            return _made_ids(rows, source)
+        if name is None or name not in batch.schema.names or batch[name].null_count == size:
+            return pa.nulls(size, kind)
+        try:
+            if role not in ("label", GROUP):
+                return _converted(batch[name], kind)
+            return _labels(batch[name], kind, trims=is_guessed(source.shard, name))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            remedy = "pass --set input.labels_as_text=true" if role == "label" else "mend the file"
+            raise InputError(
+                f"Column {name!r} of {source.shard.name} began as {kind}, but does not stay so "
+                f"({error}). To read it all, {remedy}."
+            ) from None
 
-    rows = {
-        "source": np.full(len(batch), source.key),
-        PARTITION: pa.repeat(source.folder, len(batch)),
+    texts = [column(role, _TEXT) for role in source.columns if is_text(role)]
+    if len(texts) > 1:
+        joint = pa.scalar(b"\n", _TEXT)
+        texts = [pc.binary_join_element_wise(*texts, joint, null_handling="replace")]
+    table = {
+        "source": np.full(size, source.key),
+        PARTITION: pa.repeat(source.folder, size),
         **{field.name: column(field.name, field.type) for field in schema},
     }
-    return Documents(column("text", pa.large_binary()), pa.table(rows))
+    return Documents(texts[0], pa.table(table), irregular_table(source.key, rows.irregular))
+
+
+def _made_ids(rows: Rows, source: Source) -> pa.Array:
+    if isinstance(rows.places, pa.Array):
+        return rows.places
+    return pc.binary_join_element_wise(
+        source.shard.name, pa.array(rows.places).cast(pa.string()), "#"
+    )
 
 
 def _converted(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_dictionary(values.type):
         values = values.dictionary_decode()
-    if types.is_string(kind) and portable(values.type) in (pa.string(), pa.binary()):
+    if (
+        kind != _TEXT
+        and portable(values.type) in (pa.string(), pa.binary())
+        and kind != pa.binary()
+    ):
         values, _ = valid_strings(values)
+        if kind != pa.string():  # A number or a boolean in a format that holds only text.
+            values = pc.replace_substring_regex(pc.utf8_trim_whitespace(values), r"\.0$", "")
+            values = pc.if_else(pc.equal(values, ""), None, values)
     return values.cast(options=pc.CastOptions(kind, allow_time_truncate=True))
 
 
-def _labels(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    """A blank or NaN is no label."""
+def _labels(values: pa.Array, kind: pa.DataType, *, trims: bool) -> pa.Array:
+    """A blank or NaN is no label. In a typed file, the spaces around a label are no part of it."""
     labels = _converted(values, kind)
-    if types.is_floating(kind):
-        return pc.if_else(
-            pc.is_nan(labels), None, pc.add(labels, pa.scalar(0, kind))
-        )  # -0.0 is 0.0
+    if types.is_floating(kind):  # Adding zero makes -0.0 and 0.0 one label.
+        return pc.if_else(pc.is_finite(labels), pc.add(labels, pa.scalar(0, kind)), None)
     if types.is_string(kind):
-        return pc.if_else(pc.equal(pc.utf8_trim_whitespace(labels), ""), None, labels)
+        trimmed = pc.utf8_trim_whitespace(labels)
+        return pc.if_else(pc.equal(trimmed, ""), None, trimmed if trims else labels)
     return labels
-
-
-def evenly_batched(size: int, batches: Iterable[Documents]) -> Iterator[Documents]:
-    """Join small batches, also across files, and cut large ones."""
-    waiting: list[Documents] = []
-    room = size
-    for documents in batches:
-        offsets, _ = string_bytes(documents.texts)
-        ends = offsets + _ROW_BYTES * np.arange(len(offsets))
-        start = 0
-        while start < len(documents.texts):
-            stop = min(int(np.searchsorted(ends, ends[start] + room)), len(documents.texts))
-            waiting.append(Documents(documents.texts[start:stop], documents.rows[start:stop]))
-            room -= ends[stop] - ends[start]
-            start = stop
-            if room <= 0:
-                yield _joined(waiting)
-                room = size
-    if waiting:
-        yield _joined(waiting)
-
-
-def _joined(waiting: list[Documents]) -> Documents:
-    """Empties the list, so that the parts are freed while the batch is worked on."""
-    texts = whole(pa.chunked_array([documents.texts for documents in waiting]))
-    rows = pa.concat_tables([documents.rows for documents in waiting]).combine_chunks()
-    waiting.clear()
-    return Documents(texts, rows)
-
-
-def first_documents(corpus: Corpus) -> Documents:
-    """One batch from the start of a corpus of files, read here and not by an engine."""
-    layouts = ((source, source.shard.layout) for source in corpus.sources)
-    parts = ((source, part) for source, layout in layouts if layout for part in layout.parts)
-    return next(
-        evenly_batched(2**22, (d for s, part in parts for d in read_part(s, part, corpus.schema)))
-    )

@@ -1,4 +1,4 @@
-"""A plain Parquet data set whose partitions are replaced one by one.
+"""A plain Parquet data set whose pieces are replaced one by one.
 
 New files are staged, a ledger is written that names every file that should exist, and then the
 folder is made to match the ledger. Whoever comes next can finish that last step, so a kill at any
@@ -7,9 +7,9 @@ moment loses nothing. `_SUCCESS` is absent for as long as the two differ.
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -24,7 +24,9 @@ from bowspark.lake.storage import Location
 
 
 @dataclass(frozen=True)
-class PartitionRecord:
+class Piece:
+    """Files that are replaced together: for `predict` and `transform`, one partition."""
+
     fingerprint: str
     summary: dict[str, Any]
     files: list[str] = field(default_factory=list)
@@ -32,9 +34,9 @@ class PartitionRecord:
 
 @dataclass(frozen=True)
 class _Ledger:
-    # What every partition must have in common, by what the user would call it.
+    # What every piece must have in common, by what the user would call it.
     shape: dict[str, str] = field(default_factory=dict)
-    partitions: dict[str, PartitionRecord] = field(default_factory=dict)
+    pieces: dict[str, Piece] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
 
@@ -42,50 +44,58 @@ class Dataset:
     def __init__(self, out: Location, lease: Lease, shape: dict[str, str]) -> None:
         self._out, self._lease, self._shape = out, lease, shape
         self._staging = out / "_staging"
+        self._has_turn = False
 
-    def up_to_date(self, fingerprints: dict[str, str]) -> dict[str, PartitionRecord]:
-        """Those of these partitions that need no rewrite."""
-        with self._turn():
-            ledger = self._recovered()
-            present = self._our_files()
-        self._check_shape(ledger, fingerprints)
+    def pieces(self) -> dict[str, Piece]:
+        """A piece that has lost a file has no fingerprint. One that the user deleted is gone."""
+        with self.turn():
+            ledger, present = self._recovered(), self._our_files()
         return {
-            folder: record
-            for folder, record in ledger.partitions.items()
-            if ledger.shape == self._shape
-            and record.fingerprint == fingerprints.get(folder)
-            and present.issuperset(record.files)
+            name: piece if present.issuperset(piece.files) else replace(piece, fingerprint="")
+            for name, piece in ledger.pieces.items()
+            if not (piece.files and present.isdisjoint(piece.files))
         }
 
-    def sink(self, schema: pa.Schema, corpus: Corpus) -> Sink:
-        return Sink(
-            self._staging / self._lease.run, schema, corpus.partition_keys, corpus.has_small_files
-        )
+    def check_shape(self, replaced: Collection[str]) -> None:
+        """Refuse to write beside pieces that would stay, and that have another shape."""
+        with self.turn():
+            shape, others = self._recovered().shape, sorted(self.pieces().keys() - set(replaced))
+        if others and shape != self._shape:
+            differing = [name for name in self._shape if shape.get(name) != self._shape[name]]
+            raise InputError(
+                f"{self._out} holds data that this input does not cover "
+                f"({listing((name or 'the top folder' for name in others), 3)}), and it differs "
+                f"from this run's in its {' and '.join(differing)}. Give input for it too, delete "
+                "it, or choose a new --out."
+            )
 
-    def commit(self, sink: Sink, records: dict[str, PartitionRecord]) -> None:
+    def sink(self, schema: pa.Schema, keys: Sequence[str], corpus: Corpus) -> Sink:
+        return Sink(self._staging / self._lease.run, schema, keys, corpus.has_small_files)
+
+    def commit(
+        self,
+        sink: Sink,
+        new: dict[str, Piece],
+        replaced: Collection[str],
+        piece_of: Callable[[str], str] = str,
+    ) -> None:
+        """`piece_of` gives the piece to which a partition's folder belongs."""
         for entry in sink.written():
             staged = entry.location.below(sink.folder)
             folder = partition_folder(sink.partition_keys, parse_partition(staged))
-            records[folder].files.append(_final_name(staged, self._lease.run))
+            new[piece_of(folder)].files.append(_final_name(staged, self._lease.run))
         self._lease.renew()
-        with self._turn():
-            ledger = self._recovered()
-            self._check_shape(ledger, records)
-            # Partitions that the user deleted are forgotten.
-            present = self._our_files()
-            stay = {
-                folder: record
-                for folder, record in ledger.partitions.items()
-                if not (record.files and present.isdisjoint(record.files))
-            }
-            ledger = _Ledger(self._shape, stay | records)
+        with self.turn():
+            self.check_shape(replaced)
+            stay = {name: piece for name, piece in self.pieces().items() if name not in replaced}
+            ledger = _Ledger(self._shape, stay | new)
             (self._out / "_SUCCESS").delete()
             (self._out / "_ledger.json").write_json(ledger)
             self._settle(ledger)
 
     def clear_staging(self) -> None:
         """Of this run and of dead ones. Files that the ledger names are moved in first."""
-        with self._turn():
+        with self.turn():
             staged = self._staging.children()
             live = self._lease.other_live_runs()
             self._recovered()
@@ -100,7 +110,7 @@ class Dataset:
         return ledger or _Ledger()
 
     def _settle(self, ledger: _Ledger) -> None:
-        named = {name for record in ledger.partitions.values() for name in record.files}
+        named = {name for piece in ledger.pieces.values() for name in piece.files}
         present = self._our_files()
         for name in present - named:  # First, so that no row is ever there twice.
             (self._out / name).delete()
@@ -118,24 +128,12 @@ class Dataset:
         files = (f for top in tops for f in (top.location.files() if top.is_folder else [top]))
         return {f.location.below(self._out) for f in files if _is_ours(f.location.name)}
 
-    def _check_shape(self, ledger: _Ledger, covered: dict[str, Any]) -> None:
-        others = [folder for folder in ledger.partitions if folder not in covered]
-        if ledger.shape == self._shape or not others:
-            return
-        present = self._our_files()
-        others = [f for f in others if not present.isdisjoint(ledger.partitions[f].files)]
-        differing = [name for name in self._shape if ledger.shape.get(name) != self._shape[name]]
-        if others:
-            raise InputError(
-                f"{self._out} holds partitions that this input does not cover "
-                f"({listing((folder or 'the top folder' for folder in others), 3)}), and they "
-                f"differ from this run in their {' and '.join(differing)}. Give input for them "
-                "too, delete them, or choose a new --out."
-            )
-
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def turn(self) -> Iterator[None]:
         """One run at a time changes the folder. A dead run's turn counts for nothing."""
+        if self._has_turn:
+            yield
+            return
         turns = self._out / "_leases" / "turns"
         mine = turns / self._lease.run
         try:
@@ -150,8 +148,10 @@ class Dataset:
             for turn in asking:
                 if turn != mine and RUN_NAME.fullmatch(turn.name):
                     turn.delete()
+            self._has_turn = True
             yield
         finally:
+            self._has_turn = False
             mine.delete()
 
 

@@ -13,8 +13,8 @@ from bowspark.models.topics import Topic
 @dataclass(frozen=True)
 class InputFile:
     name: str
-    size: int | None
-    modified_ms: int | None
+    size: int
+    modified_ms: int
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,17 @@ class Inputs:
     paths: list[str]
     where: list[str]
     columns: dict[str, str]
+    skipped: list[str]
     files: list[InputFile]
 
     @classmethod
     def of(cls, corpus: Corpus, where: tuple[str, ...]) -> "Inputs":
-        shards = [source.shard for source in corpus.sources]
         files = [
-            InputFile(s.name, s.entry.size, s.entry.modified_ms)
-            if s.entry
-            else InputFile(s.name, None, None)
-            for s in shards
+            InputFile(str(entry.location), entry.size, entry.modified_ms)
+            for source in corpus.sources
+            for entry in source.shard.entries
         ]
-        return cls(sorted(corpus.names), list(where), corpus.column_names, files)
+        return cls(sorted(corpus.names), list(where), corpus.column_names, corpus.skipped, files)
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,7 @@ class Manifest:
     files: FileCounts
     rows: RowCounts
     test_rows: RowCounts | None
+    irregular: dict[str, int]
     terms: int
     labels: list[Any]
     classifier: dict[str, Any] | None

@@ -18,7 +18,7 @@ from bowspark.features.sums import table_from_bytes, table_to_bytes
 from bowspark.lake.storage import Location
 from bowspark.text.buffers import Ints, whole
 
-_SECTIONS = ("rows", "terms", "offsets", "cells", "spellings")
+_SECTIONS = ("rows", "terms", "offsets", "cells", "spellings", "irregular")
 PACK = pa.schema(
     {"sources": pa.list_(pa.int64()), "check": pa.int64(), **dict.fromkeys(_SECTIONS, pa.binary())}
 )
@@ -34,8 +34,13 @@ def packed(documents: CountedDocuments) -> pa.Table:
             pa.table({"column": _narrowed(matrix.indices), "n": _narrowed(matrix.data)})
         ),
         table_to_bytes(documents.counts.spellings),
+        table_to_bytes(documents.irregular),
     ]
-    row = [documents.column("source").unique().to_pylist(), _check(sections), *sections]
+    sources = {
+        *documents.column("source").unique().to_pylist(),
+        *documents.irregular[0].to_pylist(),
+    }
+    row = [sorted(sources), _check(sections), *sections]
     return pa.table([[value] for value in row], schema=PACK)
 
 
@@ -44,10 +49,10 @@ def unpacked(batch: pa.RecordBatch) -> Iterator[CountedDocuments]:
         sections = [batch[name][row].as_buffer() for name in _SECTIONS]
         if _check(sections) != batch["check"][row].as_py():
             raise DamagedCountsError("Some stored counts do not match their checksum.")
-        rows, terms, offsets, cells, spellings = map(table_from_bytes, sections)
+        rows, terms, offsets, cells, spellings, irregular = map(table_from_bytes, sections)
         values, columns = cells["n"].to_numpy(), cells["column"].to_numpy()
         matrix = sparse_rows(values, columns, offsets["offset"].to_numpy(), len(terms))
-        yield CountedDocuments(Counts(matrix, whole(terms["term"]), spellings), rows)
+        yield CountedDocuments(Counts(matrix, whole(terms["term"]), spellings), rows, irregular)
 
 
 def read_pack(file: Location) -> Iterator[CountedDocuments]:

@@ -15,6 +15,7 @@ from bowspark.lake.storage import ArrowLocation, Entry, Location
 from bowspark.text.buffers import whole
 
 _FILE_BYTES = 256 * 2**20
+_MOST_OPEN_FILES = 64
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,20 @@ def stretches(table: pa.Table, column: str) -> Iterator[tuple[str, pa.Table]]:
         yield value, table[start:end]
 
 
+@dataclass
+class _File:
+    writer: pq.ParquetWriter
+    closing: ExitStack
+    size: int = 0
+
+
 class SinkWriter:
     """Names depend on the task alone, so a second attempt replaces the first, never doubles it."""
 
     def __init__(self, sink: Sink, task: int) -> None:
         self._sink, self._task = sink, task
-        self._open = ExitStack()
-        self._files = self._bytes = 0
-        self._folder: str | None = None
+        self._open: dict[str, _File] = {}
+        self._files = 0
 
     def __enter__(self) -> "SinkWriter":
         return self
@@ -66,29 +73,33 @@ class SinkWriter:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        self._open.__exit__(kind, error, trace)
+        for file in self._open.values():
+            file.closing.__exit__(kind, error, trace)
 
     def write(self, table: pa.Table) -> None:
-        keyed = self._sink.partition_keys
+        schema, keyed = self._sink.schema, self._sink.partition_keys
         for folder, rows in stretches(table, PARTITION) if keyed else [("", table)]:
-            if folder != self._folder or self._bytes > _FILE_BYTES:
-                self._start_file(folder)
-            self._writer.write_table(rows.select(self._sink.schema.names).cast(self._sink.schema))
-            self._bytes += rows.nbytes
+            file = self._open.pop(folder) if folder in self._open else self._new_file(folder)
+            self._open[folder] = file  # Last, as the most recently used.
+            file.writer.write_table(rows.select(schema.names).cast(schema))
+            file.size += rows.nbytes
+            if file.size > _FILE_BYTES or len(self._open) > _MOST_OPEN_FILES:
+                done = folder if file.size > _FILE_BYTES else next(iter(self._open))
+                self._open.pop(done).closing.close()
 
-    def _start_file(self, folder: str) -> None:
-        self._open.close()
+    def _new_file(self, folder: str) -> _File:
+        closing = ExitStack()
         sink = self._sink
         file = sink.folder / folder / f"part-{self._task:05d}-{self._files:03d}.parquet"
         assert isinstance(file, ArrowLocation)
         # Weights hardly repeat, so encoding or compressing them costs time and saves nothing.
         plain = [field.name for field in sink.schema if field.type != VECTOR and sink.compressed]
         writer = pq.ParquetWriter(
-            self._open.enter_context(file.create()),
+            closing.enter_context(file.create()),
             with_spark_footer(sink.schema),
             compression=dict.fromkeys(plain, "snappy") or "none",
-            use_dictionary=[name for name in plain if name != "id"],
-            write_statistics=plain,
+            use_dictionary=[name for name in plain if name not in ("id", "text", "norm")],
+            write_statistics=[name for name in plain if name != "text"],
         )
-        self._writer = self._open.enter_context(writer)
-        self._folder, self._bytes, self._files = folder, 0, self._files + 1
+        self._files += 1
+        return _File(closing.enter_context(writer), closing)

@@ -1,0 +1,38 @@
+"""Rows of a file that were not as its format has them."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
+import pyarrow as pa
+
+IRREGULAR = pa.schema({"source": pa.int64(), "reason": pa.string(), "rows": pa.int64()})
+NO_IRREGULAR = IRREGULAR.empty_table()
+
+
+class Irregular(Enum):
+    """Lower-cased, the names are the keys in summaries and manifests."""
+
+    BLANK = "left out, being blank"
+    ABOVE_TABLE = "left out, being above the table"
+    REPEATED_HEADER = "left out, being a repeat of the header"
+    EXTRA_CELLS = "left out, having more cells than the header (quote cells that hold a separator)"
+    MISSING_CELLS = "read, though they have fewer cells than the header"
+    SPILLED_TEXT = "read with their text put together again, as it spills into unnamed columns"
+
+
+def irregular_table(source: int, counts: Mapping[Irregular, int]) -> pa.Table:
+    rows = [(source, reason.name.lower(), int(n)) for reason, n in counts.items() if n]
+    return pa.table(list(zip(*rows, strict=True)), schema=IRREGULAR) if rows else NO_IRREGULAR
+
+
+def irregular_totals(table: pa.Table) -> dict[str, int]:
+    totals: dict[str, int] = {}
+    for row in table.sort_by("reason").to_pylist():
+        totals[row["reason"]] = totals.get(row["reason"], 0) + row["rows"]
+    return totals
+
+
+def input_remarks(irregular: Mapping[str, int], skipped: Sequence[str]) -> list[str]:
+    """The same for people."""
+    rows = [f"Rows {Irregular[reason.upper()].value}: {n:,}." for reason, n in irregular.items()]
+    return rows + [f"Skipped {problem}" for problem in skipped]

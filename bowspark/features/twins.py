@@ -1,0 +1,65 @@
+"""Find equal texts by their hashes: under different labels, or in both training and test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import mmh3
+import numpy as np
+import pyarrow.compute as pc
+
+from bowspark.features.documents import CountedDocuments, Documents, checked_texts, text_hashes
+from bowspark.text.buffers import Ints, as_mask, offsets_of
+
+_MOST_HASHES = 1_000_000
+
+
+@dataclass
+class LabelledHashes:
+    """Parts with two rows: the hash of each text, and that of its label."""
+
+    parts: list[Ints]
+
+    @classmethod
+    def of(cls, documents: CountedDocuments) -> "LabelledHashes":
+        labels = documents.column("label").dictionary_encode()
+        codes = np.array(
+            [mmh3.hash(str(label), signed=False) for label in labels.dictionary], np.uint64
+        )
+        rows = as_mask(labels.is_valid()) & (np.diff(documents.counts.matrix.indptr) > 0)
+        hashes = documents.column("text_hash").to_numpy()[rows]
+        return cls([np.stack([hashes, codes[labels.indices.filter(rows).to_numpy()]])])
+
+    def merge(self, other: "LabelledHashes") -> "LabelledHashes":
+        self.parts += other.parts
+        return self
+
+    def in_buckets(self, count: int) -> Iterator["LabelledHashes"]:
+        pairs = np.hstack(self.parts)
+        buckets = (pairs[0] % np.uint64(count)).astype(np.uint16)
+        ends = offsets_of(np.bincount(buckets, minlength=count))[1:-1]
+        for part in np.hsplit(pairs[:, np.argsort(buckets, kind="stable")], ends):
+            yield LabelledHashes([part])
+
+    def conflicts(self) -> int:
+        """How many texts have more than one label."""
+        pairs = np.hstack(self.parts)
+        hashes, labels = pairs[:, np.argsort(pairs[0])]
+        return len(np.unique(hashes[1:][(hashes[1:] == hashes[:-1]) & (labels[1:] != labels[:-1])]))
+
+
+@dataclass(frozen=True)
+class SomeHashes:
+    """The lowest hashes of some texts: all of them, unless there are over a million."""
+
+    hashes: Ints
+
+    @classmethod
+    def of(cls, documents: Documents) -> "SomeHashes":
+        texts, _ = checked_texts(documents)
+        return cls(np.unique(text_hashes(texts.filter(pc.not_equal(texts, "")))))
+
+    def merge(self, other: "SomeHashes") -> "SomeHashes":
+        return SomeHashes(np.union1d(self.hashes, other.hashes)[:_MOST_HASHES])
+
+    def count_in(self, documents: CountedDocuments) -> int:
+        return int(np.isin(documents.column("text_hash").to_numpy(), self.hashes).sum())

@@ -1,0 +1,96 @@
+"""One type for each column, across all files."""
+
+import re
+
+import pyarrow as pa
+from pyarrow import types
+
+from bowspark.errors import InputError, listing
+from bowspark.lake.inputs.columns import GROUP
+from bowspark.lake.inputs.corpus import Shard
+from bowspark.lake.inputs.layout import GUESSED
+from bowspark.lake.inputs.names import find_name
+from bowspark.lake.spark_types import portable
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+
+
+def check_text_column(shards: list[Shard], name: str) -> None:
+    for shard in shards:
+        own = find_name(name, shard.schema.names)
+        if own is None:
+            raise InputError(
+                f"{shard.name} has no column {name!r} of type string, as other files do. It has "
+                f"{listing(f'{f.name} ({f.type})' for f in shard.schema)}. Fix or move the file, "
+                "or leave it out with --where."
+            )
+        kind = _carried(shard, own)
+        if kind not in (pa.string(), pa.binary(), pa.null()) and not is_guessed(shard, own):
+            raise InputError(
+                f"Column {own!r} of {shard.name} has type {shard.schema.field(own).type}, but text "
+                "must be string or binary. Fix the file, or name another column with --text-col."
+            )
+
+
+def is_guessed(shard: Shard, name: str) -> bool:
+    return shard.schema.field(name).metadata == GUESSED
+
+
+def shared_type(shards: list[Shard], role: str, name: str) -> pa.DataType:
+    """The type that holds the column's values from every file."""
+    columns = [(shard, own) for shard in shards if (own := find_name(name, shard.schema.names))]
+    is_class = role in ("label", GROUP)
+    if is_class and not columns:
+        # `label=7` is a number, unless a folder such as `label=007` shows that spelling counts.
+        values = (shard.partition.get(name) or "0" for shard in shards)
+        return pa.int64() if all(map(_PLAIN_INTEGER.fullmatch, values)) else pa.string()
+
+    kind, holder = pa.null(), ""
+    for shard, own in columns:
+        if is_guessed(shard, own) or (stored := _stored_type(shard, role, own)) == kind:
+            continue
+        try:
+            both = [pa.schema({name: kind}), pa.schema({name: stored})]
+            kind = pa.unify_schemas(both, promote_options="permissive").field(0).type
+            holder = holder if types.is_null(stored) else shard.name
+        except (pa.ArrowTypeError, pa.ArrowInvalid):
+            raise InputError(
+                f"Column {name!r} is {stored} in {shard.name} but {kind} in {holder}. Rewrite one "
+                "of them so that the types agree, or leave it out with --where."
+            ) from None
+    guesses = {_carried(shard, own) for shard, own in columns} - {pa.null()}
+    if types.is_null(kind) and is_class and len(guesses) == 1:
+        return guesses.pop()
+    return pa.string() if types.is_null(kind) else kind
+
+
+def _stored_type(shard: Shard, role: str, name: str) -> pa.DataType:
+    kind = _carried(shard, name)
+    if role == GROUP and types.is_nested(kind):
+        raise InputError(
+            f"Column {name!r} has type {kind}, but rows can be grouped only by plain values."
+        )
+    if role != "label":
+        return kind
+    if types.is_decimal(kind) and kind.scale == 0:
+        return pa.int64()
+    if kind in (pa.binary(), pa.string()):
+        return pa.string()
+    if types.is_integer(kind) or types.is_floating(kind) or kind in (pa.bool_(), pa.null()):
+        return kind
+    raise InputError(
+        f"Column {name!r} of {shard.name} has type {kind}, but a label must be one string, number "
+        "or boolean. Name another column with --label-col."
+    )
+
+
+def _carried(shard: Shard, name: str) -> pa.DataType:
+    if shard.schema.names.count(name) > 1:
+        raise InputError(f"{shard.name} has several columns named {name!r}. Rename all but one.")
+    try:
+        return portable(shard.schema.field(name).type)
+    except TypeError as error:
+        raise InputError(
+            f"Column {name!r} of {shard.name} has type {error}, which Spark cannot hold. "
+            "Convert it, or use another column."
+        ) from None

@@ -1,0 +1,46 @@
+"""A file for each document, and a folder for each class."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from bowspark.errors import InputError, UnreadableError
+from bowspark.lake.inputs.formats.text_files import check_row_size, decoded
+from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
+
+_BATCH_CHARACTERS = 2**22
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocumentFilesLayout(Layout):
+    """Many files as one shard, since each alone is too small to be worth its bookkeeping."""
+
+    encoding: str
+    names: Sequence[str]
+    label: str | None
+
+    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+        texts: list[str] = []
+        size = 0
+        for number in range(len(self.names)):
+            texts.append(self._text(opener, number))
+            size += len(texts[-1])
+            if size > _BATCH_CHARACTERS or number == len(self.names) - 1:
+                batch = {"text": texts, "label": pa.array([self.label] * len(texts), pa.string())}
+                yield Rows(
+                    pa.record_batch(batch),
+                    pa.array(self.names[number + 1 - len(texts) : number + 1]),
+                )
+                texts, size = [], 0
+
+    def _text(self, opener: Opener, number: int) -> str:
+        text = ""
+        try:
+            with opener(number) as stream:
+                for piece in decoded(stream, self.encoding, 2**16):
+                    text += piece
+                    check_row_size(len(text))
+        except (UnreadableError, OSError, EOFError) as error:
+            raise InputError(f"Cannot read {self.names[number]}: {error}") from None
+        return text

@@ -1,0 +1,75 @@
+"""One document a line, with or without a file of labels beside it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from bowspark.errors import UnreadableError
+from bowspark.features.irregular import Irregular
+from bowspark.lake.inputs.formats.grid import guessed_field
+from bowspark.lake.inputs.formats.text_files import head, whole_lines
+from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinesLayout(Layout):
+    encoding: str
+
+    @classmethod
+    def of(
+        cls, stream: IO[bytes], labels: IO[bytes] | None, size: int, encoding: str
+    ) -> "LinesLayout":
+        fields = [pa.field("text", pa.string())]
+        if labels:
+            fields.append(guessed_field("label", head(labels, encoding).split("\n")))
+            (texts, last_text), (named, last_named) = (
+                _count(f, encoding) for f in (stream, labels)
+            )
+            # Blank lines at the end may be padding, or an empty document with its label.
+            if last_text > named or last_named > texts:
+                raise UnreadableError(
+                    f"it has {last_text:,} lines, but --labels has {last_named:,}. Each line needs "
+                    "the label on the same line of the other file."
+                )
+        return cls(schema=pa.schema(fields), parts=[Part(size)], encoding=encoding)
+
+    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+        with ExitStack() as files:
+            labels: Iterator[str] = repeat("")
+            if "label" in self.schema.names:
+                labels = chain(
+                    chain.from_iterable(_lines(files.enter_context(opener(1)), self.encoding)),
+                    labels,
+                )
+            done = 0
+            for texts in _lines(files.enter_context(opener(0)), self.encoding):
+                own = list(islice(labels, len(texts)))
+                filled = np.array(
+                    [bool(t.strip() or n.strip()) for t, n in zip(texts, own, strict=True)]
+                )
+                batch = pa.record_batch({"text": texts, "label": own}).filter(filled)
+                yield Rows(
+                    batch,
+                    np.flatnonzero(filled) + done + 1,
+                    {Irregular.BLANK: len(texts) - len(batch)},
+                )
+                done += len(texts)
+
+
+def _lines(stream: IO[bytes], encoding: str) -> Iterator[list[str]]:
+    return (text.split("\n")[:-1] for text in whole_lines(stream, encoding))
+
+
+def _count(stream: IO[bytes], encoding: str) -> tuple[int, int]:
+    """How many lines there are, and the number of the last that is not blank."""
+    lines = last = 0
+    for text in whole_lines(stream, encoding):
+        if filled := text.rstrip():
+            last = lines + filled.count("\n") + 1
+        lines += text.count("\n")
+    return lines, last

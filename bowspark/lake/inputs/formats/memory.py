@@ -1,0 +1,73 @@
+"""Data that the caller already holds: a list, or a pandas, Polars or Arrow table."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bowspark.errors import InputError
+from bowspark.features.sums import table_from_bytes, table_to_bytes
+from bowspark.lake.inputs.corpus import Shard
+from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
+from bowspark.lake.inputs.names import find_name
+from bowspark.text.decoding import as_texts
+
+_SHARD_BYTES = 2**23
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryLayout(Layout):
+    content: bytes  # Not a slice of the table, which would carry all of it to a task.
+
+    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+        row = part.first_row
+        for batch in table_from_bytes(self.content).to_batches():
+            yield Rows(batch, np.arange(row, row := row + len(batch)))
+
+
+def memory_shards(data: Any) -> list[Shard]:
+    """Where there is no `id`, a row's position is its id."""
+    table = as_table(data)
+    if find_name("id", table.column_names) is None:
+        table = table.append_column("id", pa.array(np.arange(len(table))))
+    blank = {name for name in table.column_names if table[name].null_count == len(table)}
+    schema = pa.schema([(f.name, pa.null() if f.name in blank else f.type) for f in table.schema])
+    step, shards = max(1, len(table) * _SHARD_BYTES // max(table.nbytes, 1)), []
+    for start in range(0, max(len(table), 1), step):
+        content = table_to_bytes(table.slice(start, step))
+        layout = MemoryLayout(schema=schema, parts=[Part(len(content), 0, start)], content=content)
+        version = f"{start}:{hashlib.sha1(content, usedforsecurity=False).hexdigest()}"
+        shards.append(Shard("the data", {}, schema, version, layout=layout))
+    return shards
+
+
+def as_table(data: Any) -> pa.Table:
+    try:
+        if hasattr(data, "columns") and hasattr(data, "iloc"):  # pandas
+            return pa.table({str(name): _column(data[name]) for name in data.columns})
+        if isinstance(data, Mapping):
+            return pa.table({name: _column(values) for name, values in data.items()})
+        if hasattr(data, "schema"):  # Arrow or Polars
+            return data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
+        items = data if isinstance(data, pa.Array | pa.ChunkedArray) else list(data)
+        if len(items) and isinstance(items[0], Mapping):
+            names = dict.fromkeys(name for item in items for name in item)
+            return as_table({name: [item.get(name) for item in items] for name in names})
+        if len(items) and isinstance(items[0], tuple):
+            return as_table(dict(zip(("text", "label"), zip(*items, strict=True), strict=True)))
+        return pa.table({"text": as_texts(items)})
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot make a table of this {type(data).__name__} ({error}). Give a path, texts, "
+            "(text, label) pairs, or a pandas, Polars, Arrow or Spark table."
+        ) from None
+
+
+def _column(values: Any) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, UnicodeError):  # Mixed types, as in a column read from a sheet.
+        return as_texts(v if v is None or v != v else str(v) for v in values)

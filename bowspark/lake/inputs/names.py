@@ -1,0 +1,30 @@
+"""Column names as people write them."""
+
+import re
+from collections.abc import Sequence
+
+TEXT_NAMES = (
+    "text",
+    "body",
+    "message",
+    "content",
+    "review",
+    "document",
+    "sentence",
+    "comment",
+    "tweet",
+    "description",
+)
+LABEL_NAMES = ("label", "class", "category", "target", "sentiment", "topic", "labels", "y")
+
+
+def simplified(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def find_name(name: str, names: Sequence[str]) -> str | None:
+    """The exact name, or else the one name that differs only in case and spacing."""
+    if name in names:
+        return name
+    alike = [other for other in names if simplified(other) == simplified(name)]
+    return alike[0] if len(alike) == 1 else None
