@@ -49,7 +49,9 @@ def show(model: str, data: str, options: list[str]) -> None:
             f"{found['probability']:.2f}",
             textwrap.shorten(text[:200], 56),
         )
-        for label, found, text in zip(labels, predict_texts(run.model(), shown), shown, strict=True)
+        for label, found, text in zip(
+            labels, predict_texts(run.model(), shown, job.settings.predict), shown, strict=True
+        )
     ]
     table(("label", "prediction", "probability", "text"), rows, left=(0, 1, 3))
 

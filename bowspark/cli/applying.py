@@ -1,11 +1,12 @@
 """The commands that use a model."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bowspark.cli import options, summaries
-from bowspark.cli.options import Call
+from bowspark.cli.options import Call, setting
 
 if TYPE_CHECKING:
     from bowspark.models.model import Model
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @click.option("--out", metavar="DIR", help="Where the predictions for INPUT go.")
 @click.option("--text", "texts", multiple=True, help="Score this text, in place of INPUT.")
+@setting("--top", "predict.top", "Add the K likeliest labels.", type=int, metavar="K")
+@setting(
+    "--min-confidence",
+    "predict.min_confidence",
+    "Below this, predict null.",
+    type=float,
+    metavar="SHARE",
+)
 @options.keep
 @options.common
 def predict(
@@ -30,9 +39,13 @@ def predict(
     Examples:
       bowspark predict models/reviews lake/reviews --out predictions --keep title
       bowspark predict models/reviews --text "a moving, funny film"
+      tail -f messages.txt | bowspark predict models/reviews - --json
     """
+    if inputs == ("-",) and not (texts or out):
+        _predict_lines(Call.of(given, has_model=True), model)
+        return
     if (bool(inputs), out is not None) != (not texts, not texts):
-        raise click.UsageError("Give either INPUT with --out, or --text.")
+        raise click.UsageError("Give INPUT with --out, or --text, or - for standard input.")
     call = Call.of(given, has_model=True)
     if out is not None:
         from bowspark.workflows.outputs import PredictionOutput
@@ -41,7 +54,10 @@ def predict(
         return
     from bowspark.workflows.predict_texts import predict_texts
 
-    call.run(lambda p: predict_texts(open_model(call, model, p), texts), summaries.show_predictions)
+    call.run(
+        lambda p: predict_texts(open_model(call, model, p), texts, call.settings.predict),
+        summaries.show_predictions,
+    )
 
 
 @click.command()
@@ -66,8 +82,10 @@ def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> No
 @click.command()
 @options.model
 @options.inputs
+@click.option("--report", metavar="FILE.html", help="Write a report.")
+@options.examples
 @options.common
-def evaluate(model: str, inputs: tuple[str, ...], **given: Any) -> None:
+def evaluate(model: str, inputs: tuple[str, ...], report: str | None, **given: Any) -> None:
     """Measure a model on labelled text.
 
     \b
@@ -77,7 +95,30 @@ def evaluate(model: str, inputs: tuple[str, ...], **given: Any) -> None:
     call = Call.of(given, has_model=True)
     from bowspark.workflows.evaluate import evaluate
 
-    call.run(lambda p: evaluate(model, inputs, call.settings, p), summaries.show_evaluation)
+    call.run(lambda p: evaluate(model, inputs, report, call.settings, p), summaries.show_evaluation)
+
+
+@click.command()
+@options.model
+@click.option("--text", help="Explain the prediction for this text.")
+@click.option(
+    "--top", type=click.IntRange(1), default=10, metavar="N", help="Words for each class."
+)
+@options.configuring
+@options.placing
+@options.reporting
+def explain(model: str, text: str | None, top: int, **given: Any) -> None:
+    """Show the words that mark each class, or what each word of one text adds to its score.
+
+    \b
+    Example:
+      bowspark explain models/reviews --text "not a dull moment"
+    """
+    call = Call.of(given, has_model=True)
+    if text is None:
+        call.run(lambda p: open_model(call, model, p).class_words(top), summaries.show_class_words)
+    else:
+        call.run(lambda p: open_model(call, model, p).explain(text), summaries.show_explanation)
 
 
 def open_model(call: Call, model: str, progress: "Progress") -> "Model":
@@ -88,15 +129,29 @@ def open_model(call: Call, model: str, progress: "Progress") -> "Model":
         return open_run(job.locate(model)).model()
 
 
+def _predict_lines(call: Call, model: str) -> None:
+    """One line out for each line in, as soon as it has come."""
+    import msgspec
+
+    from bowspark.progress import Progress
+    from bowspark.workflows.predict_texts import arriving_lines, predict_texts
+
+    loaded = open_model(call, model, Progress())
+    for lines in arriving_lines(sys.stdin.buffer, call.settings.input.encoding):
+        found = predict_texts(loaded, lines, call.settings.predict)
+        if call.as_json:
+            click.echo(msgspec.json.Encoder().encode_lines(found), nl=False)
+        else:
+            click.echo("\n".join(map(summaries.prediction_line, found)))
+
+
 def _apply(call: Call, model: str, inputs: tuple[str, ...], out: str, output: Any) -> None:
     from bowspark.workflows.apply import apply_model
 
     call.run(
-        lambda p: apply_model(
-            model, inputs, out, lambda loaded, _: output(loaded), call.settings, p
-        ),
+        lambda p: apply_model(model, inputs, out, output, call.settings, p),
         summaries.show_applied,
     )
 
 
-COMMANDS = [predict, transform, evaluate]
+COMMANDS = [predict, transform, evaluate, explain]

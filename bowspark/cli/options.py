@@ -36,6 +36,7 @@ out = click.option("--out", metavar="DIR", required=True, help="Where the output
 keep = setting(
     "--keep", "input.keep", "Copy this column to the output.", metavar="COLUMN", multiple=True
 )
+examples = setting("--examples", "report.examples", "Quote documents in the report.", is_flag=True)
 reporting = group(
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value."),
     click.option("--summary", metavar="PATH", type=Path, help="Write that JSON to a local file."),

@@ -4,27 +4,31 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bowspark.cli.terminal import say, table
+from bowspark.cli.terminal import printable, say, table
 from bowspark.errors import listing
 
 if TYPE_CHECKING:
     from bowspark.features.census import RowCounts
+    from bowspark.models.explanations import ClassWords, Explanation
     from bowspark.models.metrics import Metrics
     from bowspark.workflows.apply import AppliedRows, ApplyResult
+    from bowspark.workflows.evaluate import Evaluation
     from bowspark.workflows.ingest import IngestResult
     from bowspark.workflows.runs import RunSummary
-    from bowspark.workflows.scoring import Evaluation
     from bowspark.workflows.train import TrainResult
 
 _MOST_LINES = 25
 _MOST_CLASSES_IN_A_MATRIX = 8
 _LISTED_MISTAKES = 5
+_LISTED_PLACES = 10
 
 
 def show_training(result: "TrainResult") -> None:
     if not result.changed:
         click.echo("Nothing changed since this run was made, so nothing was published.")
-    elif result.metrics:
+    if result.changed and result.leaderboard:
+        _leaderboard(result)
+    if result.changed and result.metrics:
         show_metrics(result.metrics, with_confusion=False)
     if result.topics:
         table(("topic", "words"), [(t.topic, ", ".join(t.words)) for t in result.topics], left=(1,))
@@ -41,11 +45,12 @@ def show_training(result: "TrainResult") -> None:
     if result.metrics:
         _headline(result.metrics)
     _notes(result)
+    if result.leaderboard:
+        say("Settings", f"{result.run}/settings.toml")
     say("Published" if result.published else "Kept", result.run)
 
 
 def show_evaluation(result: "Evaluation") -> None:
-    assert result.metrics
     show_metrics(result.metrics, with_confusion=True)
     say("Rows", _rows(result.rows, held_out="measured", unlabelled="unlabelled"))
     _headline(result.metrics)
@@ -74,7 +79,7 @@ def show_metrics(metrics: "Metrics", *, with_confusion: bool) -> None:
     table(("class", "precision", "recall", "F1", "rows"), rows)
     click.echo()
     if with_confusion and metrics.confusion:
-        _confusion([c.label for c in metrics.per_class], metrics.confusion)
+        _confusion(metrics)
         click.echo()
 
 
@@ -103,8 +108,35 @@ def show_applied(result: "ApplyResult") -> None:
 
 
 def show_predictions(predictions: list[dict[str, Any]]) -> None:
-    rows = [(p["prediction"], f"{p['probability']:.3f}", p["known_terms"]) for p in predictions]
-    table(("prediction", "probability", "known terms"), rows)
+    rows = [prediction_line(found).split("\t") for found in predictions]
+    table(
+        ("prediction", "probability", "known terms", "likeliest")[: len(rows[0])], rows, left=(0, 3)
+    )
+
+
+def prediction_line(found: dict[str, Any]) -> str:
+    label = "" if found["prediction"] is None else found["prediction"]
+    cells = [label, f"{found['probability']:.3f}", found["known_terms"]]
+    if "top_labels" in found:
+        tops = zip(found["top_labels"], found["top_probabilities"], strict=True)
+        cells.append(", ".join(f"{label} {share:.3f}" for label, share in tops))
+    return "\t".join(map(printable, cells))
+
+
+def show_class_words(classes: "list[ClassWords]") -> None:
+    table(
+        ("class", "words that mark it"),
+        [(c.label, ", ".join(c.words)) for c in classes],
+        left=(0, 1),
+    )
+
+
+def show_explanation(explanation: "Explanation") -> None:
+    rows = [(word.word, f"{word.contribution:+.3f}") for word in explanation.words]
+    rows += [("(base)", f"{explanation.base:+.3f}"), ("(score)", f"{explanation.score:+.3f}")]
+    table(("word", "contribution"), rows)
+    click.echo()
+    say("Label", f"{explanation.prediction}, with probability {explanation.probability:.3f}")
 
 
 def show_runs(runs: "list[RunSummary]") -> None:
@@ -137,15 +169,28 @@ def _headline(metrics: "Metrics") -> None:
         say("Note", f"Never seen in training, so always wrong: {listing(metrics.unseen_labels)}.")
 
 
-def _confusion(labels: list[Any], matrix: list[list[int]]) -> None:
+def _confusion(metrics: "Metrics") -> None:
+    labels = [entry.label for entry in metrics.per_class]
     if len(labels) <= _MOST_CLASSES_IN_A_MATRIX:
-        rows = [(label, *row) for label, row in zip(labels, matrix, strict=True)]
+        rows = [(label, *row) for label, row in zip(labels, metrics.confusion or (), strict=True)]
         table(("true \\ predicted", *labels), rows)
-        return
-    cells = [(n, t, p) for t, row in enumerate(matrix) for p, n in enumerate(row) if n and t != p]
-    worst = sorted(cells, reverse=True)[:_LISTED_MISTAKES]
-    rows = [(labels[true], labels[predicted], f"{n:,}") for n, true, predicted in worst]
-    table(("true", "most often taken for", "rows"), rows, left=(0, 1))
+    else:
+        table(
+            ("true", "most often taken for", "rows"),
+            metrics.commonest_confusions(_LISTED_MISTAKES),
+            left=(0, 1),
+        )
+
+
+def _leaderboard(result: "TrainResult") -> None:
+    from bowspark.settings.saving import describe_changes
+
+    rows = [
+        (f"{p.accuracy:.2%}", f"{p.rows:,}", describe_changes(p.changes))
+        for p in result.leaderboard
+    ]
+    table(("accuracy", "validated on", "settings"), rows[:_LISTED_PLACES], left=(2,))
+    click.echo()
 
 
 def _rows(rows: "RowCounts | AppliedRows", **parts: str) -> str:

@@ -25,6 +25,8 @@ _no_vectors = setting("--vectors/--no-vectors", "training.vectors", "Write vecto
 )
 @click.option("--test", metavar="INPUT", multiple=True, help="Measure on this, not on a holdout.")
 @setting("--refit/--no-refit", "training.refit", "Measure, then train on all rows.")
+@setting("--tune", "tune.enabled", "Search for better settings first.", is_flag=True)
+@options.examples
 @_no_vectors
 @setting(
     "--min-accuracy", "gate.min_accuracy", "Publish only above this.", type=float, metavar="SHARE"

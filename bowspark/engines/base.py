@@ -53,6 +53,10 @@ class Route(Protocol):
     @property
     def cores(self) -> int: ...
 
+    @property
+    def spark(self) -> Any:
+        """The session, for MLlib's solvers. None on the embedded engine."""
+
     def documents(self, corpus: Corpus, text: TextSettings) -> Batches[Documents]:
         """In batches that suit the settings, on workers that have whatever data those need."""
 

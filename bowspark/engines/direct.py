@@ -57,6 +57,7 @@ class Runner(Protocol):
 @dataclass(frozen=True)
 class DirectRoute:
     runner: Runner
+    spark: Any = None
     name = "direct"
 
     @property

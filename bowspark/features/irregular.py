@@ -16,6 +16,7 @@ class Irregular(Enum):
     ABOVE_TABLE = "left out, being above the table"
     REPEATED_HEADER = "left out, being a repeat of the header"
     EXTRA_CELLS = "left out, having more cells than the header (quote cells that hold a separator)"
+    NO_TEXT_CELL = "left out, as they end before the text column"
     MISSING_CELLS = "read, though they have fewer cells than the header"
     SPILLED_TEXT = "read with their text put together again, as it spills into unnamed columns"
 

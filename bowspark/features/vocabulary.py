@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
 
 from bowspark.features.counts import Counts, sparse_rows
 from bowspark.features.hashing import bucket_names, hash_columns
@@ -50,6 +50,9 @@ class Vocabulary:
     def project(self, counts: Counts) -> csr_matrix:
         """The counts in this vocabulary's columns. Other terms are left out."""
         return moved(counts.matrix, self.columns(counts.terms), len(self))
+
+    def project_all(self, parts: list[Counts]) -> csr_matrix:
+        return vstack([self.project(counts) for counts in parts], format="csr")
 
     def words(self, columns: Ints) -> list[str]:
         """These columns as people would read them."""

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from bowspark.text.buffers import Floats
+from bowspark.text.buffers import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """`base` and `values` add up to one class's score for one text."""
+
+    base: float
+    columns: Ints
+    values: Floats
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,17 @@ class LinearScorer:
 
     def scores(self, vectors: csr_matrix) -> Floats:
         return vectors @ self.weights + self.bias
+
+    def contributions(self, vector: csr_matrix, chosen: int) -> Contributions:
+        """Against the mean of all classes, since only differences between scores matter."""
+        leanings = self.leanings(vector.indices)[:, chosen]
+        base = float(self.bias[chosen] - self.bias.mean())
+        return Contributions(base, vector.indices, vector.data * leanings)
+
+    def leanings(self, columns: Ints) -> Floats:
+        """How far each of these terms speaks for each class."""
+        weights = self.weights[columns]
+        return weights - weights.mean(axis=1, keepdims=True)
 
 
 def softmax(scores: Floats) -> Floats:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from bowspark.features.sums import Sums
 from bowspark.models.classifier import class_numbers
-from bowspark.text.buffers import Floats, Ints, whole
+from bowspark.text.buffers import Floats, Ints, Mask, whole
 
+_BINS = 10
 _MOST_LABELS_IN_A_MATRIX = 1_000
 
 
@@ -22,6 +23,13 @@ class ClassMetrics:
     recall: float
     f1: float
     support: int
+
+
+@dataclass(frozen=True)
+class ConfidenceBin:
+    confidence: float
+    accuracy: float
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,26 @@ class Metrics:
     per_class: list[ClassMetrics]
     confusion: list[list[int]] | None
     unseen_labels: list[Any]
+    calibration_error: float  # The expected gap between confidence and accuracy.
+    calibration: list[ConfidenceBin]
+
+    def commonest_confusions(self, most: int) -> list[tuple[Any, Any, int]]:
+        """The true label, the predicted one, and how many rows."""
+        matrix = np.array(self.confusion or [[0]])
+        np.fill_diagonal(matrix, 0)
+        true, predicted = np.divmod(
+            np.argsort(-matrix, axis=None, kind="stable")[:most], len(matrix)
+        )
+        cells = zip(true, predicted, matrix[true, predicted].tolist(), strict=True)
+        return [(self.per_class[t].label, self.per_class[p].label, n) for t, p, n in cells if n]
+
+
+def confidence_bins(probabilities: Floats, is_right: Mask) -> Floats:
+    """For each tenth of confidence: the rows, their total confidence, and how many were right."""
+    bins = np.minimum((probabilities * _BINS).astype(int), _BINS - 1)
+    return np.array(
+        [np.bincount(bins, weights, _BINS) for weights in (None, probabilities, is_right)]
+    )
 
 
 def outcomes(labels: pa.Array, predicted: Ints) -> Sums:
@@ -45,7 +73,7 @@ def outcomes(labels: pa.Array, predicted: Ints) -> Sums:
     return Sums(pa.table(columns), ["label", "predicted"])
 
 
-def measure(totals: Sums, model_labels: pa.Array) -> Metrics | None:
+def measure(totals: Sums, model_labels: pa.Array, bins: Floats) -> Metrics | None:
     """A label that the model never saw counts as a mistake, and gets a class after the model's."""
     table = totals.table()
     table = table.filter(table["label"].is_valid())
@@ -74,6 +102,10 @@ def measure(totals: Sums, model_labels: pa.Array) -> Metrics | None:
         per_class=list(map(ClassMetrics, labels.to_pylist(), *(c.tolist() for c in columns))),
         confusion=_confusion(true, predicted, rows, len(labels)),
         unseen_labels=unseen.to_pylist(),
+        calibration_error=round(float(abs(bins[1] - bins[2]).sum() / rows.sum()), 6),
+        calibration=[
+            ConfidenceBin(round(c / n, 6), r / n, int(n)) for n, c, r in bins.T.tolist() if n
+        ],
     )
 
 

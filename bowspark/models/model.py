@@ -10,6 +10,7 @@ from bowspark.errors import InputError
 from bowspark.features.counts import Counts, count_terms, dense_frame
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.models.classifier import Classifier
+from bowspark.models.explanations import ClassWords, Explanation, class_words, explain
 from bowspark.text.buffers import Floats
 from bowspark.text.decoding import as_texts
 
@@ -67,6 +68,14 @@ class Model:
     def predict_proba(self, texts: Texts) -> Floats:
         """One row for each text and one column for each label."""
         return self.classifier.probabilities(self.transform(texts))
+
+    def explain(self, text: str) -> Explanation:
+        """The prediction for one text, and what each of its words added to the score."""
+        return explain(self.transform([text]), self.classifier, self.vectorizer.vocabulary)
+
+    def class_words(self, count: int = 10) -> list[ClassWords]:
+        """The words that mark each class."""
+        return class_words(self.classifier, self.vectorizer.vocabulary, count)
 
     def __repr__(self) -> str:
         terms = f"{len(self.vectorizer.vocabulary):,} terms"

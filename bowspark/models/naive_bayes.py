@@ -7,6 +7,8 @@ import numpy as np
 from bowspark.models.linear import LinearScorer
 from bowspark.text.buffers import Floats
 
+VARIANTS = ("multinomial", "complement", "bernoulli")
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -16,10 +18,18 @@ class Evidence:
     class_weights: Floats  # Each class's sum over all terms.
     class_rows: Floats
     terms: int  # The size of the whole vocabulary.
+    row_weights: Floats | None = None  # How much a row of each class counts.
 
     @classmethod
-    def of(cls, sums: Floats, class_rows: Floats) -> "Evidence":
-        return cls(sums, sums.sum(axis=0), class_rows, len(sums))
+    def of(cls, sums: Floats, class_rows: Floats, row_weights: Floats | None = None) -> "Evidence":
+        return cls(sums, sums.sum(axis=0), class_rows, len(sums), row_weights)
+
+    def weighted(self) -> "Evidence":
+        weights = self.row_weights
+        if weights is None or (weights == 1).all():
+            return self
+        totals = (self.sums * weights, self.class_weights * weights, self.class_rows * weights)
+        return Evidence(*totals, self.terms)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class NaiveBayes:
 
     @classmethod
     def fit(cls, evidence: Evidence, variant: str, smoothing: float) -> "NaiveBayes":
+        evidence = evidence.weighted()
         rows = evidence.class_rows + smoothing
         theta = _THETA[variant](evidence, smoothing)
         return cls(variant, smoothing, np.log(rows) - np.log(rows.sum()), theta)

@@ -42,14 +42,24 @@ class Sample:
         return cls(*distinct, totals.astype(np.int64))
 
     def merge(self, other: "Sample") -> "Sample":
-        return Sample.of(
-            vstack([self.vectors, other.vectors], format="csr"),
-            np.concatenate([self.classes, other.classes]),
-            np.concatenate([self.text_hashes, other.text_hashes]),
-            np.concatenate([self.copies, other.copies]),
-        )
+        return SampleParts([self, other]).whole()
 
     def filter(self, rows: Mask) -> "Sample":
         return Sample(
             self.vectors[rows], self.classes[rows], self.text_hashes[rows], self.copies[rows]
         )
+
+
+@dataclass(frozen=True)
+class SampleParts:
+    """Joined only once, when they are needed."""
+
+    parts: list[Sample]
+
+    def merge(self, other: "SampleParts") -> "SampleParts":
+        return SampleParts(self.parts + other.parts)
+
+    def whole(self) -> Sample:
+        vectors = vstack([part.vectors for part in self.parts], format="csr")
+        columns = zip(*((p.classes, p.text_hashes, p.copies) for p in self.parts), strict=True)
+        return Sample.of(vectors, *map(np.concatenate, columns))

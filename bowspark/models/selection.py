@@ -14,7 +14,7 @@ from bowspark.models.class_sums import ClassSums
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
 from bowspark.models.sample import Sample
 from bowspark.settings import ModelSettings
-from bowspark.text.buffers import Floats
+from bowspark.text.buffers import Floats, Ints
 
 # In order of preference, should they validate equally well.
 _SMOOTHINGS = (0.3, 0.1, 1.0, 0.03, 0.01, 0.003)
@@ -36,15 +36,27 @@ def choices(settings: ModelSettings) -> list[Choice]:
     return [Choice(variant, smoothing) for smoothing in smoothings for variant in variants]
 
 
-def choose(options: list[Choice], evidence: Evidence, sample: Sample | None) -> Choice:
-    if sample is None or len(options) == 1:
-        return options[0]
-    correct = np.zeros(len(options), np.int64)
-    for fold in folds(sample, evidence):
-        for number, option in enumerate(options):
-            # Rounded, so that the order in which tasks added up cannot decide a tie.
-            correct[number] += (fold.scores(option).round(7).argmax(axis=1) == fold.classes).sum()
-    return options[correct.argmax()]
+@dataclass(frozen=True)
+class Validated:
+    """A choice, and its scores for the validation rows."""
+
+    choice: Choice
+    scores: Floats
+    classes: Ints
+
+
+def choose(options: list[Choice], evidence: Evidence, sample: Sample | None) -> Validated:
+    if sample is None:
+        return Validated(options[0], np.zeros((0, 1)), np.zeros(0, int))
+    parts = list(folds(sample, evidence))
+    classes = np.concatenate([fold.classes for fold in parts])
+    worth = np.ones(len(classes)) if evidence.row_weights is None else evidence.row_weights[classes]
+    # Rounded, so that the order in which tasks added up cannot decide a tie.
+    tried = (
+        Validated(o, np.vstack([fold.scores(o) for fold in parts]).round(7), classes)
+        for o in options
+    )
+    return max(tried, key=lambda found: worth @ (found.scores.argmax(axis=1) == classes))
 
 
 class Fold:
@@ -69,6 +81,7 @@ class Fold:
             np.maximum(evidence.class_weights - own.totals.sum(axis=0), 0),
             evidence.class_rows - np.bincount(rows.classes, rows.copies, class_count),
             max(evidence.terms - int((~known).sum()), 1),
+            evidence.row_weights,
         )
 
     def scores(self, option: Choice) -> Floats:

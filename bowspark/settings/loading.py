@@ -14,7 +14,13 @@ from bowspark.settings.presets import PRESETS
 from bowspark.settings.schema import Settings
 from bowspark.settings.values import checked
 
-_SPARK_CONF = "spark.conf."
+_TABLES = ("spark.conf", "model.class_weights")  # Their keys are the user's own.
+# Defaults that follow from the classifier.
+_SUITED_TO: dict[str, dict[str, Any]] = {
+    "bernoulli": PRESENCE,
+    "nbsvm": {"weighting.tf": "binary"},
+    "forest": {"vocabulary.max_terms": 2_048},
+}
 
 
 def load_settings(
@@ -26,14 +32,14 @@ def load_settings(
     chosen: dict[str, Any] = {}
     for layer in (stored, *overrides):
         chosen.update(_flatten(layer))
-    conf = {k.removeprefix(_SPARK_CONF): v for k, v in chosen.items() if k.startswith(_SPARK_CONF)}
-    values = _preset(preset or stored_preset) | {"spark.conf": conf}
+    for table in _TABLES:
+        if own := [key for key in chosen if key.startswith(f"{table}.")]:
+            chosen[table] = {key.removeprefix(f"{table}."): chosen.pop(key) for key in own}
+    values = dict(_preset(preset or stored_preset))
     if chosen.keys() & {"text.tokenizer", "text.token_pattern"}:  # It replaces the preset's.
         values |= {"text.tokenizer": "words", "text.token_pattern": None}
-    if chosen.get("model.classifier") == "bernoulli":
-        values |= PRESENCE
-    values |= {k: v for k, v in chosen.items() if not k.startswith(_SPARK_CONF)}
-    return with_values(Settings(), values)
+    values |= _SUITED_TO.get(str(chosen.get("model.classifier")), {})
+    return with_values(Settings(given=frozenset(chosen)), values | chosen)
 
 
 def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:

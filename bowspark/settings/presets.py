@@ -14,6 +14,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "vocabulary.max_terms": 2**27,
         "model.classifier": "multinomial",
         "model.smoothing": 1.0,
+        "model.calibrate": False,
     },
     "mllib": {
         "text.tokenizer": "mllib",
@@ -26,5 +27,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "weighting.norm": "none",
         "model.classifier": "multinomial",
         "model.smoothing": 1.0,
+        "model.calibrate": False,
     },
 }

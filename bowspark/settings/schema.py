@@ -33,6 +33,10 @@ Language = Literal[
     "arabic", "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian",
     "norwegian", "portuguese", "romanian", "russian", "spanish", "swedish", "turkish", "none",
 ]  # fmt: skip
+Classifier = Literal[
+    "nb", "multinomial", "complement", "bernoulli",
+    "svm", "nbsvm", "logistic", "perceptron", "ridge", "median", "forest",
+]  # fmt: skip
 Strip = Literal["html", "urls", "emails", "numbers", "accents", "headers", "footers", "quotes"]
 
 
@@ -91,8 +95,12 @@ class WeightingSettings:
 
 @dataclass(frozen=True)
 class ModelSettings:
-    classifier: Literal["nb", "multinomial", "complement", "bernoulli"] = "nb"
+    classifier: Classifier = "nb"
     smoothing: Annotated[float | Literal["auto"], Within(0, exclude=0)] = "auto"
+    strength: Annotated[float, Within(0, exclude=0)] = 1.0
+    trees: Annotated[int, Within(1, 2_000)] = 100
+    class_weights: Literal["none", "balanced"] | dict[str, float] = "none"
+    calibrate: bool = True
     # MLlib keeps the whole matrix in one Parquet row, which cannot pass 2 GB.
     max_cells: Annotated[int, Within(1, 250_000_000)] = 2**25
     max_classes: Positive = 10_000
@@ -103,6 +111,24 @@ class TrainingSettings:
     holdout: Annotated[float, Within(0, 1, exclude=1)] = 0.2
     refit: bool = False
     vectors: bool = True
+
+
+@dataclass(frozen=True)
+class TuneSettings:
+    enabled: bool = False
+    seconds: Annotated[float, Within(1)] = 100
+
+
+@dataclass(frozen=True)
+class PredictSettings:
+    top: Positive = 1
+    min_confidence: Share = 0.0
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    enabled: bool = True
+    examples: bool = False
 
 
 @dataclass(frozen=True)
@@ -142,7 +168,12 @@ class Settings:
     weighting: WeightingSettings = WeightingSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
+    tune: TuneSettings = TuneSettings()
+    predict: PredictSettings = PredictSettings()
+    report: ReportSettings = ReportSettings()
     topics: TopicSettings = TopicSettings()
     gate: GateSettings = GateSettings()
     runs: RunsSettings = RunsSettings()
     spark: SparkSettings = field(default_factory=SparkSettings)
+    # The keys that the user set, which tuning leaves alone.
+    given: frozenset[str] = field(default=frozenset(), compare=False)

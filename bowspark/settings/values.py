@@ -12,6 +12,7 @@ from bowspark.settings.schema import Settings, Within
 KINDS: dict[str, Any] = {
     f"{section.name}.{setting.name}": setting.type
     for section in fields(Settings)
+    if section.name != "given"
     for setting in fields(section.type)  # type: ignore[arg-type]
 }
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}

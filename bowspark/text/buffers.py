@@ -59,3 +59,9 @@ def where_python(chosen: pa.Array, values: pa.Array, change: Callable[[str], str
 
 def code_points(text: str) -> Ints:
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+def nulled(values: pa.Array, where: pa.Array | Mask) -> pa.Array:
+    """With nulls where asked. In pyarrow 18, `if_else` gets a slice of strings wrong."""
+    flags = as_mask(where.fill_null(True)) if isinstance(where, pa.Array) else where
+    return values.take(pa.array(np.arange(len(values)), mask=flags)) if flags.any() else values

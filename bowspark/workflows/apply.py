@@ -24,6 +24,7 @@ from bowspark.lake.outputs.run_store import open_run
 from bowspark.models.model import Model
 from bowspark.progress import Progress
 from bowspark.settings import Settings
+from bowspark.settings.schema import PredictSettings
 from bowspark.workflows.counting import counted_afresh
 from bowspark.workflows.drift import PartitionSummary, partition_totals
 from bowspark.workflows.job import Job, run_job
@@ -57,7 +58,7 @@ def apply_model(
     model: str,
     inputs: Sequence[Any],
     out: str,
-    make_output: Callable[[Model, Settings], Output],
+    make_output: Callable[[Model, PredictSettings], Output],
     settings: Settings,
     progress: Progress,
 ) -> ApplyResult:
@@ -69,11 +70,11 @@ def _apply(
     model: str,
     inputs: Sequence[Any],
     out: str,
-    make_output: Callable[[Model, Settings], Output],
+    make_output: Callable[[Model, PredictSettings], Output],
     job: Job,
 ) -> ApplyResult:
     run = open_run(job.locate(model))
-    output = make_output(run.model(), job.settings)
+    output = make_output(run.model(), job.settings.predict)
     corpus = job.open(
         inputs, Wanted(keep=job.settings.input.keep, usual=run.manifest.inputs.columns)
     )

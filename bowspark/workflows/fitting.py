@@ -1,5 +1,6 @@
 """Steps 2 to 4: from stored counts to a vocabulary, vectors and a classifier."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,17 +14,15 @@ from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.vocabulary import Vocabulary
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.sink import Sink
-from bowspark.models.classifier import Classifier
 from bowspark.models.model import Model
-from bowspark.models.naive_bayes import NaiveBayes
-from bowspark.models.selection import choices, choose
+from bowspark.models.naive_bayes import VARIANTS
 from bowspark.progress import Progress
 from bowspark.settings import Settings
-from bowspark.text.buffers import whole
+from bowspark.workflows.classifying import Classified, Classifying
 from bowspark.workflows.counting import check_class_count
 from bowspark.workflows.no_terms import LISTED_TERMS_HINT, no_terms_error
 from bowspark.workflows.survey import Survey, survey
-from bowspark.workflows.weighing import weigh_classes, write_vectors
+from bowspark.workflows.weighing import write_vectors
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Fitted:
     holdout: Holdout
     census: Census
     notes: list[str]
-    naive_bayes: NaiveBayes | None = None
+    classified: Classified | None = None
 
     @property
     def rows(self) -> RowCounts:
@@ -40,8 +39,14 @@ class Fitted:
 
     @property
     def description(self) -> dict[str, Any] | None:
-        bayes = self.naive_bayes
-        return {"name": bayes.variant, "smoothing": bayes.smoothing} if bayes else None
+        if self.classified is None:
+            return None
+        classifier = self.model.classifier
+        return {
+            "name": classifier.name,
+            **self.classified.details,
+            "temperature": classifier.temperature,
+        }
 
 
 @dataclass(frozen=True)
@@ -63,15 +68,10 @@ class Fitter:
             return Fitted(Model(vectorizer), holdout, found.census, notes)
 
         self.progress.step("Writing vectors and fitting" if vectors else "Fitting")
-        options = choices(self.settings.model)
-        weighed = weigh_classes(
-            self.counted, found, vectorizer, vectors, with_sample=len(options) > 1
+        made = Classifying(self.route, self.counted, found, self.settings.model).fit(
+            vectorizer, vectors
         )
-        choice = choose(options, weighed.evidence, weighed.sample)
-        bayes = NaiveBayes.fit(weighed.evidence, choice.variant, choice.smoothing)
-        labels = whole(found.census.classes()["label"])
-        model = Model(vectorizer, Classifier(choice.variant, labels, bayes.scorer()))
-        return Fitted(model, found.holdout, found.census, notes + _label_notes(found), bayes)
+        return Fitted(made.model, found.holdout, found.census, notes + _label_notes(found), made)
 
     def survey(self, holdout: Holdout) -> Survey:
         self.progress.step("Choosing the vocabulary")
@@ -109,9 +109,11 @@ class Fitter:
         if cuts.terms and (unused := vocabulary.terms.filter(vocabulary.doc_counts == 0)):
             notes.append(f"These listed terms never occur: {listing(unused)}. {LISTED_TERMS_HINT}")
         vocabulary = replace(vocabulary, spellings=found.spellings)
-        return Vectorizer.fit(
-            vocabulary, self.settings, non_negative=found.holdout.needs_label
-        ), notes
+        is_for_bayes = found.holdout.needs_label and self.settings.model.classifier in (
+            "nb",
+            *VARIANTS,
+        )
+        return Vectorizer.fit(vocabulary, self.settings, non_negative=is_for_bayes), notes
 
     def _affordable_terms(self, terms: int, classes: int, documents: int) -> int:
         model, cuts = self.settings.model, self.settings.vocabulary
@@ -136,9 +138,11 @@ def _label_notes(found: Survey) -> list[str]:
         notes.append(f"Texts that occur with more than one label: {found.conflicts:,}.")
     spellings = defaultdict(list)
     for label in classes["label"].to_pylist():
-        spellings[str(label).strip().casefold()].append(repr(label))
+        spellings[unicodedata.normalize("NFKC", str(label)).casefold().strip().rstrip(".")].append(
+            repr(label)
+        )
     if alike := [" and ".join(same) for same in spellings.values() if len(same) > 1]:
-        notes.append(f"These are separate classes, differing in case or spaces: {listing(alike)}.")
+        notes.append(f"These are separate classes, though they look alike: {listing(alike)}.")
     if len(classes) == 1:
         notes.append("All training rows have one label, so the model predicts nothing else.")
     elif len(classes) > max(20, found.census.rows().trained / 2):

@@ -1,11 +1,12 @@
 """What every workflow starts with: settings, an engine, and its input."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import TracebackType
 from typing import Any, TypeVar
 
 from bowspark.engines.base import Route
-from bowspark.engines.choice import TABLE_PREFIX, engine_for_size, first_engine, is_table
+from bowspark.engines.choice import TABLE_PREFIX, engine_for_size, first_engine, has_java, is_table
 from bowspark.errors import DamagedInputError, InputError
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
@@ -59,6 +60,14 @@ class Job:
             return plan_memory(given, settings, wanted)
         table = given.removeprefix(TABLE_PREFIX) if isinstance(given, str) else given
         return self.engine.open_table(table, settings, wanted)
+
+    def prefer(self, engine: str) -> None:
+        """Take this engine, unless the user or the input has settled it."""
+        spark = self.settings.spark
+        if spark.engine == "auto" and self.engine.name == "embedded" and has_java():
+            spark = replace(spark, engine="spark" if engine == "spark" else "embedded")
+            self.settings = replace(self.settings, spark=spark)
+            self.engine = first_engine(spark, [], self.progress)
 
     def look_for_damage(self) -> bool:
         """After one file has failed in a scan, find all that would. `open` then leaves them out."""

@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 from bowspark.lake.digest import digest
 from bowspark.lake.spark_types import VECTOR, vector_column
 from bowspark.models.model import Model
+from bowspark.settings.schema import PredictSettings
 from bowspark.text.buffers import string_bytes
 
 
@@ -38,31 +39,37 @@ class Output(Protocol):
 @dataclass(frozen=True)
 class PredictionOutput:
     model: Model
-    options: None = None
+    options: PredictSettings
     command = "predict"
 
     @property
     def schema(self) -> pa.Schema:
-        label = self.model.classifier.labels.type
-        return pa.schema(
-            {"prediction": label, "probability": pa.float64(), "known_terms": pa.int32()}
-        )
+        label, share = self.model.classifier.labels.type, pa.float64()
+        columns = {"prediction": label, "probability": share, "known_terms": pa.int32()}
+        if self.options.top > 1:
+            columns |= {"top_labels": pa.list_(label), "top_probabilities": pa.list_(share)}
+        return pa.schema(columns)
 
     @property
     def shape(self) -> dict[str, str]:
         return {}
 
     def table(self, known: csr_matrix) -> pa.Table:
-        classifier = self.model.classifier
-        best = classifier.predict(self.model.vectorizer.weigh(known))
-        columns = [classifier.labels.take(best.classes), best.probabilities, np.diff(known.indptr)]
+        labels = self.model.classifier.labels
+        best = self.model.classifier.predict(self.model.vectorizer.weigh(known), self.options.top)
+        sure = pa.array(best.classes, mask=best.probabilities < self.options.min_confidence)
+        columns = [labels.take(sure), best.probabilities, np.diff(known.indptr)]
+        if self.options.top > 1:
+            offsets = np.arange(0, best.top_classes.size + 1, best.top_classes.shape[1])
+            tops = (labels.take(best.top_classes.ravel()), best.top_probabilities.ravel())
+            columns += [pa.ListArray.from_arrays(offsets, values) for values in tops]
         return pa.table(columns, schema=self.schema)
 
 
 @dataclass(frozen=True)
 class VectorOutput:
     model: Model
-    options: None = None
+    options: object = None
     command = "transform"
     schema = pa.schema({"features": VECTOR})
 

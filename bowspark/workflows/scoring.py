@@ -8,24 +8,27 @@ import pyarrow as pa
 from bowspark.engines.base import Batches, Keyed, States, merge_into
 from bowspark.errors import InputError
 from bowspark.features.census import Census, RowCounts
-from bowspark.features.documents import CountedDocuments
+from bowspark.features.documents import CountedDocuments, Documents, checked_texts, text_hashes
 from bowspark.features.holdout import Holdout, Split
-from bowspark.models.metrics import Metrics, measure, outcomes
+from bowspark.features.sums import Total
+from bowspark.models.classifier import class_numbers
+from bowspark.models.metrics import Metrics, confidence_bins, measure, outcomes
+from bowspark.models.mistakes import Mistake, Mistakes
 from bowspark.models.model import Model
 
 EVERY_ROW = Holdout(1.0)
+_QUOTED_CHARACTERS = 1_500
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Scored:
     rows: RowCounts
     metrics: Metrics | None
     irregular: dict[str, int] = field(default_factory=dict)
-    skipped_files: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
 
 
-def score(counted: Batches[CountedDocuments], model: Model, holdout: Holdout) -> Evaluation:
+def score(counted: Batches[CountedDocuments], model: Model, holdout: Holdout) -> Scored:
     """On the rows that `holdout` holds out."""
     classifier = model.classifier
 
@@ -34,23 +37,44 @@ def score(counted: Batches[CountedDocuments], model: Model, holdout: Holdout) ->
         for batch in batches:
             splits = holdout.splits(batch)
             held = batch.filter(splits == Split.TEST)
-            predicted = classifier.predict(model.vectorizer.vectors(held.counts)).classes
-            truth = _in_model_type(held.column("label"), classifier.labels.type)
-            merge_into(states, [("census", Census.of(batch, splits))])
-            merge_into(states, [("outcomes", outcomes(truth, predicted))])
+            vectors = model.vectorizer.vectors(held.counts)
+            found = classifier.predict(vectors)
+            labels = in_model_type(held.column("label"), classifier.labels.type)
+            truth = class_numbers(labels, classifier.labels)
+            new = {
+                "census": Census.of(batch, splits),
+                "outcomes": outcomes(labels, found.classes),
+                "bins": Total(confidence_bins(found.probabilities, truth == found.classes)),
+                "mistakes": Mistakes.of(held, vectors, truth, found, classifier),
+            }
+            merge_into(states, new.items())
         yield from states.items()
 
     states = counted.reduce(step)
     if not states:
-        return Evaluation(RowCounts(), None)
-    return Evaluation(
-        states["census"].rows(),
-        measure(states["outcomes"], classifier.labels),
-        states["census"].irregular(),
+        return Scored(RowCounts(), None)
+    metrics = measure(states["outcomes"], classifier.labels, states["bins"].value)
+    return Scored(
+        states["census"].rows(), metrics, states["census"].irregular(), states["mistakes"].worst
     )
 
 
-def _in_model_type(labels: pa.Array, kind: pa.DataType) -> pa.Array:
+def quote(documents: Batches[Documents], mistakes: list[Mistake]) -> dict[int, str]:
+    """The start of each mistake's text, by its hash. Counts do not keep texts, so this rereads."""
+    wanted = {mistake.text_hash for mistake in mistakes}
+
+    def step(batches: Iterator[Documents]) -> Iterator[Keyed]:
+        for batch in batches:
+            texts, _ = checked_texts(batch)
+            rows = {h: row for row, h in enumerate(text_hashes(texts).tolist()) if h in wanted}
+            yield from (
+                (h, Total([texts[row].as_py()[:_QUOTED_CHARACTERS]])) for h, row in rows.items()
+            )
+
+    return {key: found.value[0] for key, found in documents.reduce(step).items()} if wanted else {}
+
+
+def in_model_type(labels: pa.Array, kind: pa.DataType) -> pa.Array:
     """The label 7 is the same class in a column of integers, of doubles or of strings."""
     kind = pa.int64() if pa.types.is_integer(kind) else kind
     try:

@@ -48,21 +48,20 @@ class TopicTraining(Training):
         sink.written()
 
         fitted = Fitted(Model(vectorizer), found.holdout, found.census, notes)
-        self.save(folder, fitted)
         topics = model.topics(vocabulary, settings.topics.words)
-        return replace(self.manifest(fitted, None), topics=topics)
+        return self.save(folder, fitted, None, replace(self.manifest(fitted, None), topics=topics))
 
     def _solve(
         self, counted: Batches[CountedDocuments], found: Survey, vocabulary: Vocabulary
     ) -> TopicModel:
         settings = self.job.settings.topics
         rows, cells = found.census.total("rows"), found.census.total("cells")
-        if self.job.engine.name == "spark":
+        if self.route.spark:
             from bowspark.engines.spark.solvers import fit_lda
 
             counts = partial(_count_vectors, vocabulary)
             return TopicModel.largest_first(
-                fit_lda(self.job.engine, counted, counts, rows, settings)
+                fit_lda(self.route.spark, counted, counts, rows, settings)
             )
         share = min(_MOST_ROWS / rows, _MOST_CELLS / cells)
         return TopicModel.fit(

@@ -17,7 +17,9 @@ from bowspark.lake.outputs.model_files import load_model
 from bowspark.lake.outputs.ownership import RUNS, TOPICS, claim
 from bowspark.lake.outputs.run_store import Run, RunStore
 from bowspark.models.metrics import Metrics
+from bowspark.models.naive_bayes import VARIANTS
 from bowspark.models.topics import Topic
+from bowspark.models.tuning import Placing
 from bowspark.progress import Progress, log
 from bowspark.settings import Settings
 from bowspark.text.analyzer import self_contained
@@ -44,6 +46,7 @@ class TrainResult:
     classifier: dict[str, Any] | None
     metrics: Metrics | None
     topics: list[Topic] | None
+    leaderboard: list[Placing]
     notes: list[str]
 
 
@@ -79,6 +82,9 @@ def _train(
         tested = job.open(test, replace(wanted, usual=corpus.column_names), reading)
     corpora = [corpus, tested] if tested else [corpus]
     store = RunStore(job.locate(out))
+    is_bayes = job.settings.model.classifier in ("nb", *VARIANTS) and not job.settings.tune.enabled
+    if (command == "topics" or not is_bayes) and (before := store.current()):
+        job.prefer(before.manifest.engine)  # Their solvers differ, and so would the model.
     route = job.route(corpora, store.out)
     claim(store.out, TOPICS if command == "topics" else RUNS, [r for c in corpora for r in c.roots])
     with leased(store.out) as lease:
@@ -143,6 +149,7 @@ def _run(training: Training, store: RunStore, lease: Lease) -> TrainResult:
         classifier=manifest.classifier,
         metrics=manifest.metrics,
         topics=manifest.topics,
+        leaderboard=manifest.leaderboard,
         notes=manifest.notes + ([obstacle] if obstacle else []),
     )
 

@@ -2,7 +2,7 @@
 
 import platform
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 
@@ -10,26 +10,35 @@ from bowspark import __version__
 from bowspark.engines.base import Route
 from bowspark.errors import InputError, listing
 from bowspark.features.holdout import Holdout
+from bowspark.features.irregular import input_remarks
 from bowspark.features.sums import Total
 from bowspark.features.twins import SomeHashes
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.count_cache import CountCache
 from bowspark.lake.outputs.manifest import Inputs, Manifest
-from bowspark.lake.outputs.mllib_files import save_naive_bayes
+from bowspark.lake.outputs.mllib_files import save_for_mllib
 from bowspark.lake.outputs.model_files import save_model, vocabulary_table, write_table
 from bowspark.lake.outputs.run_store import Run
 from bowspark.lake.storage import Location
+from bowspark.models.mistakes import Mistake
 from bowspark.models.model import Model
+from bowspark.models.tuning import Placing
 from bowspark.progress import log
-from bowspark.text.analyzer import analyzer_versions
+from bowspark.report import Report
+from bowspark.settings import Settings, TextSettings
+from bowspark.settings.loading import with_values
+from bowspark.settings.saving import as_toml
+from bowspark.text.analyzer import analyzer_versions, self_contained
 from bowspark.workflows.counting import StoredCounts, counted_afresh, stored_counts, text_recipe
 from bowspark.workflows.fitting import Fitted, Fitter
 from bowspark.workflows.job import Job
-from bowspark.workflows.scoring import EVERY_ROW, Evaluation, score
+from bowspark.workflows.scoring import EVERY_ROW, Scored, quote, score
+from bowspark.workflows.tuning import leaderboard
 from bowspark.workflows.weighing import vector_sink
 
-_RESULT_SECTIONS = ("text", "vocabulary", "weighting", "model", "training", "topics")
+_MODEL_SECTIONS = ("text", "vocabulary", "weighting", "model")
+_RESULT_SECTIONS = (*_MODEL_SECTIONS, "training", "topics", "tune")
 
 
 @dataclass
@@ -40,6 +49,7 @@ class Training:
     test: Corpus | None
     cache: CountCache
     classifies: bool
+    leaderboard: list[Placing] = field(default_factory=list)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -50,6 +60,9 @@ class Training:
             self.corpus.fingerprint,
             self.test and self.test.fingerprint,
             self.classifies,
+            settings.report,
+            settings.tune.enabled
+            and sorted(k for k in settings.given if k.startswith(_MODEL_SECTIONS)),
         )
 
     @cached_property
@@ -64,6 +77,8 @@ class Training:
         """Follow a document from here: count, choose terms, weigh, fit, measure, save."""
         options = self.job.settings.training
         holdout = Holdout(options.holdout, needs_label=self.classifies)
+        if self.classifies and self.job.settings.tune.enabled:
+            self._tune(holdout, folder)
         refits = options.refit and holdout.share > 0
         vectors = vector_sink(folder, self.corpus) if options.vectors else None
         fitter = self.fitter()
@@ -77,20 +92,56 @@ class Training:
 
         if vectors:
             vectors.written()
-        self.save(folder, fitted)
-        return self.manifest(fitted, measured)
+        return self.save(folder, fitted, measured, self.manifest(fitted, measured))
+
+    def _tune(self, holdout: Holdout, folder: Location) -> None:
+        """From here on, the job's settings are the winner's."""
+        job = self.job
+        assert self.fingerprint  # Fixed first: it stands for the settings as they were given.
+        documents = self.route.documents(self.corpus, job.settings.text)
+        job.progress.step(f"Tuning, for up to {job.settings.tune.seconds:g} seconds")
+        self.leaderboard = leaderboard(documents, holdout, job.settings)
+        if self.leaderboard:
+            tuned = with_values(job.settings, self.leaderboard[0].changes)
+            job.settings = replace(tuned, text=self_contained(tuned.text))
+        usual = Settings(text=self_contained(TextSettings(language=job.settings.text.language)))
+        usual = replace(usual, text=replace(usual.text, language=TextSettings().language))
+        (folder / "settings.toml").write_bytes(as_toml(job.settings, _MODEL_SECTIONS, usual))
 
     def fitter(self) -> Fitter:
         job = self.job
         return Fitter(self.route, self.corpus, self.counts.batches, job.settings, job.progress)
 
-    def save(self, folder: Location, fitted: Fitted) -> None:
+    def save(
+        self, folder: Location, fitted: Fitted, measured: Scored | None, manifest: Manifest
+    ) -> Manifest:
         self.job.progress.step("Saving")
         terms = vocabulary_table(fitted.model.vectorizer)
         write_table(folder / "vocabulary/part-00000.parquet", terms, use_dictionary=False)
         save_model(folder / "model", fitted.model)
-        if fitted.naive_bayes:
-            save_naive_bayes(folder / "mllib/naive_bayes", fitted.naive_bayes)
+        if fitted.classified:
+            save_for_mllib(folder / "mllib", fitted.model, fitted.classified.naive_bayes)
+        if self.job.settings.report.enabled:
+            self._write_report(folder, fitted, measured.mistakes if measured else [], manifest)
+        return manifest
+
+    def _write_report(
+        self, folder: Location, fitted: Fitted, mistakes: list[Mistake], manifest: Manifest
+    ) -> None:
+        settings, quotes = self.job.settings, {}
+        if settings.report.examples:
+            quotes = quote(self.route.documents(self.test or self.corpus, settings.text), mistakes)
+        report = Report(
+            title=f"Run {folder.name}",
+            model=fitted.model,
+            manifest=manifest,
+            rows=manifest.rows,
+            notes=[*input_remarks(manifest.irregular, self.corpus.skipped), *manifest.notes],
+            metrics=manifest.metrics,
+            mistakes=mistakes,
+            quotes=quotes,
+        )
+        (folder / "report.html").write_bytes(report.html().encode())
 
     def compare(self, new: Model, current: Run) -> tuple[float, float] | None:
         """Both models' accuracy on rows that neither was trained on, if there are any."""
@@ -105,7 +156,7 @@ class Training:
             return None
         return ours.accuracy, theirs.accuracy
 
-    def _measure(self, fitted: Fitted) -> Evaluation | None:
+    def _measure(self, fitted: Fitted) -> Scored | None:
         if not (self.test or fitted.rows.held_out):
             return None
         self.job.progress.step("Measuring")
@@ -114,7 +165,7 @@ class Training:
             raise InputError(f"--test {listing(self.test.names)} has no labelled row. Check it.")
         return measured
 
-    def _score(self, model: Model, holdout: Holdout) -> Evaluation:
+    def _score(self, model: Model, holdout: Holdout) -> Scored:
         text = model.vectorizer.text
         if self.test:
             return score(counted_afresh(self.route, self.test, text), model, EVERY_ROW)
@@ -122,7 +173,7 @@ class Training:
             return score(self.counts.batches, model, holdout)
         return score(counted_afresh(self.route, self.corpus, text), model, holdout)
 
-    def manifest(self, fitted: Fitted, measured: Evaluation | None) -> Manifest:
+    def manifest(self, fitted: Fitted, measured: Scored | None) -> Manifest:
         settings = self.job.settings
         return Manifest(
             fingerprint=self.fingerprint,
@@ -145,6 +196,8 @@ class Training:
             ),
             terms=len(fitted.model.vectorizer.vocabulary),
             labels=fitted.model.labels if self.classifies else [],
+            class_rows=fitted.census.classes()["rows"].to_pylist() if self.classifies else [],
+            leaderboard=self.leaderboard,
             classifier=fitted.description,
             metrics=measured.metrics if measured else None,
             notes=self.corpus.notes + fitted.notes + self._overlap_notes(),
@@ -161,6 +214,5 @@ class Training:
             lambda batches: ((0, Total(tested.count_in(b))) for b in batches)
         )
         both = found[0].value
-        return [f"Training rows whose text is also in --test, which flatters: {both:,}."] * bool(
-            both
-        )
+        note = f"Training rows whose text is also in --test, which flatters: {both:,}."
+        return [note] if both else []

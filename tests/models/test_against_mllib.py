@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from bowspark import load
+from bowspark.models.linear import softmax
 from tests.calling import ROOT, environment, process, sets
 from tests.lakes import assert_close, assert_same_run, current, read
 
@@ -26,7 +27,9 @@ def assert_mllib_agrees(outs, rows, tmp_path, python=sys.executable):
         held = [texts[id] for id in report["predictions"]]
         classes, probabilities = zip(*report["predictions"].values(), strict=True)
         assert [model.labels[number] for number in classes] == model.predict(held)
-        assert_close(np.array(probabilities), model.predict_proba(held))
+        assert_close(
+            np.array(probabilities), softmax(model.classifier.scorer.scores(model.transform(held)))
+        )
 
 
 @pytest.mark.core_spark

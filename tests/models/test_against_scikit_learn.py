@@ -59,7 +59,7 @@ def test_default_accuracy(embedded, corpora, out, name):
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3)), min_size=1, max_size=40))
 def test_metrics_equal_scikit_learns(pairs):
     true, predicted = (np.array(column) for column in zip(*pairs, strict=True))
-    ours = measure(outcomes(pa.array(true), predicted), pa.array([0, 1, 2, 3]))
+    ours = measure(outcomes(pa.array(true), predicted), pa.array([0, 1, 2, 3]), np.zeros((3, 10)))
 
     labels = [entry.label for entry in ours.per_class]
     theirs = metrics.precision_recall_fscore_support(

@@ -53,6 +53,7 @@ class SparkEngine:
 
     def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route:
         """Tasks open the files themselves only when they are sure to see the very same ones."""
+        self.session.shared_folder = out
         places = [root for corpus in corpora for root in corpus.roots] + ([out] if out else [])
         reachable = all(isinstance(place, ArrowLocation) for place in places)
         reachable = reachable and all(corpus.table is None for corpus in corpora)
@@ -63,7 +64,7 @@ class SparkEngine:
             )
         local = self.session.is_own_local or is_local_master(str(self.session.context.master))
         if self._io == "direct" or (self._io == "auto" and reachable and local):
-            return DirectRoute(_TaskRunner(self.session, self.progress))
+            return DirectRoute(_TaskRunner(self.session, self.progress), self.session)
         return FrameRoute(self.session, self.progress)
 
     def close(self) -> None:

@@ -51,6 +51,10 @@ class FrameRoute:
     def cores(self) -> int:
         return self.session.context.defaultParallelism
 
+    @property
+    def spark(self) -> Session:
+        return self.session
+
     def documents(self, corpus: Corpus, text: TextSettings) -> "FrameBatches[Documents]":
         ship_nltk_data(self.session.context, text)
         decoder, size = Decoder(corpus), batch_bytes(text)

@@ -18,6 +18,7 @@ from bowspark.engines.choice import has_java, is_submitted
 from bowspark.engines.embedded import usable_cores
 from bowspark.engines.spark.shipping import ship_package
 from bowspark.errors import BowsparkError, InputError
+from bowspark.lake.storage import Location
 from bowspark.progress import Progress
 from bowspark.settings import SparkSettings
 
@@ -37,16 +38,17 @@ class Session:
     """Starts Spark when it is first needed, and stops only what it started."""
 
     def __init__(self, settings: SparkSettings, progress: Progress) -> None:
-        self._settings, self._progress = settings, progress
+        self._settings, self.progress = settings, progress
         self._borrowed = SparkContext._active_spark_context
         self._started: SparkContext | None = None
+        self.shared_folder: Location | None = None  # One that every executor can write.
         is_given = self._borrowed is not None or is_submitted()
         self.is_own_local = not is_given and is_local_master(settings.master or "local")
 
     @cached_property
     def context(self) -> SparkContext:
         if self._borrowed is None:
-            self._progress.step("Starting Spark")
+            self.progress.step("Starting Spark")
             self._started = self._start()
         context = self._borrowed or self._started
         assert context is not None

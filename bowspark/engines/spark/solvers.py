@@ -1,39 +1,49 @@
 """MLlib's solvers, fed from our batches."""
 
+import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from pyspark.ml.classification import LogisticRegression, RandomForestClassifier
 from pyspark.ml.clustering import LDA
 from pyspark.sql import DataFrame
 
-from bowspark.engines.base import Batches, Engine, T
+from bowspark.engines.base import Batches, T
 from bowspark.engines.direct import DirectBatches
-from bowspark.engines.spark.engine import SparkEngine
-from bowspark.engines.spark.frame_inputs import spark_struct
+from bowspark.engines.spark.frame_inputs import spark_struct, spark_url
 from bowspark.engines.spark.frames import FrameBatches
+from bowspark.engines.spark.hadoop import hadoop_location
 from bowspark.engines.spark.jobs import carrying_errors, watched
+from bowspark.engines.spark.session import Session, is_local_master
+from bowspark.lake.outputs.mllib_files import read_trees
 from bowspark.lake.spark_types import VECTOR
+from bowspark.lake.storage import Location, arrow_location
+from bowspark.models.forest import ForestScorer
+from bowspark.models.linear import LinearScorer
+from bowspark.models.solvers import Problem
 from bowspark.settings.schema import TopicSettings
 from bowspark.text.buffers import Floats
 
 _LDA_BATCH_ROWS = 1_000
 _MOST_LDA_STEPS = 100
+_DEEPEST_TREE = 30  # MLlib's limit.
 
 
 @contextmanager
 def cached_frame(
-    engine: Engine, batches: Batches[T], rows: Callable[[T], pa.Table], schema: pa.Schema
+    session: Session, batches: Batches[T], rows: Callable[[T], pa.Table], schema: pa.Schema
 ) -> Iterator[DataFrame]:
     """What `rows` makes of each batch, as a DataFrame that stays on the executors."""
-    assert isinstance(engine, SparkEngine)
     tables = batches.map(rows)
 
     def as_batches(made: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:
         return (batch for table in made for batch in table.cast(schema).to_batches())
 
-    with watched(engine.session.context, engine.progress):
+    with watched(session.context, session.progress):
         if isinstance(tables, FrameBatches):
             prepare = tables.prepare
             frame = tables.mapped(lambda read: as_batches(prepare(read)), schema)
@@ -45,7 +55,7 @@ def cached_frame(
                 for number in (n for batch in numbers for n in batch["id"].to_pylist()):
                     yield from as_batches(read_task(tasks[number]))
 
-            numbered = engine.session.sql.range(len(tasks), numPartitions=len(tasks))
+            numbered = session.sql.range(len(tasks), numPartitions=len(tasks))
             frame = numbered.mapInArrow(carrying_errors(run), spark_struct(schema))
         try:
             yield frame.cache()
@@ -54,7 +64,7 @@ def cached_frame(
 
 
 def fit_lda(
-    engine: Engine,
+    session: Session,
     batches: Batches[T],
     rows: Callable[[T], pa.Table],
     documents: int,
@@ -71,5 +81,52 @@ def fit_lda(
         learningDecay=0.6,
         optimizeDocConcentration=False,
     )
-    with cached_frame(engine, batches, rows, pa.schema({"features": VECTOR})) as frame:
+    with cached_frame(session, batches, rows, pa.schema({"features": VECTOR})) as frame:
         return solver.fit(frame).topicsMatrix().toArray().T.copy()
+
+
+def fit_classifier(
+    session: Session, batches: Batches[T], rows: Callable[[T], pa.Table], problem: Problem
+) -> LinearScorer | ForestScorer:
+    schema = pa.schema({"label": pa.float64(), "weight": pa.float64(), "features": VECTOR})
+    with cached_frame(session, batches, rows, schema) as frame:
+        # MLlib would otherwise count the classes itself, and miss one that has no row here.
+        classes = {"ml_attr": {"type": "nominal", "num_vals": problem.classes}}
+        frame = frame.withMetadata("label", classes)
+        if problem.settings.classifier == "forest":
+            forest = RandomForestClassifier(
+                numTrees=problem.settings.trees,
+                maxDepth=_DEEPEST_TREE,
+                maxBins=8,
+                weightCol="weight",
+                seed=0,
+            )
+            scratch = _scratch(session)
+            try:  # Saving is the only public way to its nodes.
+                forest.fit(frame).write().save(spark_url(scratch))
+                return ForestScorer.of(read_trees(scratch))
+            finally:
+                scratch.delete()
+        solver = LogisticRegression(
+            family="multinomial",
+            regParam=1 / (problem.c * problem.rows),
+            standardization=False,
+            maxIter=50,
+            weightCol="weight",
+        )
+        fitted = solver.fit(frame)
+        return LinearScorer(
+            np.ascontiguousarray(fitted.coefficientMatrix.toarray().T),
+            fitted.interceptVector.toArray(),
+        )
+
+
+def _scratch(session: Session) -> Location:
+    name = f"bowspark-forest-{uuid.uuid4().hex}"
+    if is_local_master(str(session.context.master)):
+        return arrow_location(tempfile.gettempdir()) / name
+    return (
+        session.shared_folder / name
+        if session.shared_folder
+        else hadoop_location(session.context, name)
+    )

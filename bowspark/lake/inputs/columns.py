@@ -113,12 +113,8 @@ class ColumnChoice:
         texts = {n: v for n, v in free.items() if all(isinstance(x, str | bytes) for x in v)}
         long = [n for n, v in texts.items() if sum(map(_size, v)) >= 2.5 * len(v) and _is_varied(v)]
         familiar = [name for name in texts if simplified(name) in TEXT_NAMES]
-        # Beside another column of prose, even a familiar name leaves the choice open.
-        return (
-            list(dict.fromkeys(familiar + long))
-            if len(familiar + long) != 0
-            else list(texts)[: 2 * (len(free) == 1)]
-        )
+        lettered = [n for n, v in texts.items() if len(free) == 1 and any(map(_has_letters, v))]
+        return list(dict.fromkeys(familiar + long)) or lettered
 
     def _label_candidates(self) -> list[str]:
         free = self._free_values()
@@ -178,6 +174,10 @@ def _among(name: str, names: list[str], *, guessing: bool = False) -> str | None
 def _size(text: str | bytes) -> float:
     """In words. Scripts without spaces have about one in two characters."""
     return len(text.split()) if text.isascii() else max(len(text.split()), len(text) / 4)
+
+
+def _has_letters(text: str | bytes) -> bool:
+    return any(text[n : n + 1].isalpha() for n in range(len(text)))
 
 
 def _is_varied(values: list[Any]) -> bool:

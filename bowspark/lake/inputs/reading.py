@@ -17,6 +17,7 @@ from bowspark.lake.inputs.corpus import Shard, Source
 from bowspark.lake.inputs.layout import Opener, Part, Rows
 from bowspark.lake.inputs.shards import naming
 from bowspark.lake.spark_types import portable
+from bowspark.text.buffers import nulled
 from bowspark.text.decoding import valid_strings
 
 _SAMPLE_ROWS = 1_000
@@ -103,7 +104,7 @@ def _converted(values: pa.Array, kind: pa.DataType) -> pa.Array:
         values, _ = valid_strings(values)
         if kind != pa.string():  # A number or a boolean in a format that holds only text.
             values = pc.replace_substring_regex(pc.utf8_trim_whitespace(values), r"\.0$", "")
-            values = pc.if_else(pc.equal(values, ""), None, values)
+            values = nulled(values, pc.equal(values, ""))
     return values.cast(options=pc.CastOptions(kind, allow_time_truncate=True))
 
 
@@ -114,5 +115,5 @@ def _labels(values: pa.Array, kind: pa.DataType, *, trims: bool) -> pa.Array:
         return pc.if_else(pc.is_finite(labels), pc.add(labels, pa.scalar(0, kind)), None)
     if types.is_string(kind):
         trimmed = pc.utf8_trim_whitespace(labels)
-        return pc.if_else(pc.equal(trimmed, ""), None, trimmed if trims else labels)
+        return nulled(trimmed if trims else labels, pc.equal(trimmed, ""))
     return labels

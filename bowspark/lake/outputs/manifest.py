@@ -8,6 +8,7 @@ from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.records import FORMAT_VERSION
 from bowspark.models.metrics import Metrics
 from bowspark.models.topics import Topic
+from bowspark.models.tuning import Placing
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Manifest:
     irregular: dict[str, int]
     terms: int
     labels: list[Any]
+    class_rows: list[int]
+    leaderboard: list[Placing]
     classifier: dict[str, Any] | None
     metrics: Metrics | None
     topics: list[Topic] | None = None

@@ -5,11 +5,17 @@ import time
 import uuid
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from bowspark.lake.outputs.model_files import write_table
+from bowspark.lake.outputs.model_files import read_table, write_table
+from bowspark.lake.outputs.sink import stretches
 from bowspark.lake.spark_types import MATRIX, VECTOR, with_spark_footer
 from bowspark.lake.storage import Location
+from bowspark.models.classifier import Classifier
+from bowspark.models.forest import ForestScorer, Tree
+from bowspark.models.linear import LinearScorer
+from bowspark.models.model import Model
 from bowspark.models.naive_bayes import NaiveBayes
 from bowspark.text.buffers import Floats
 
@@ -22,17 +28,123 @@ _COLUMNS = {
 _DENSE = 1
 
 
-def save_naive_bayes(folder: Location, model: NaiveBayes) -> None:
-    parameters = {"modelType": model.variant, "smoothing": model.smoothing}
+def save_for_mllib(folder: Location, model: Model, bayes: NaiveBayes | None) -> None:
+    classifier = model.classifier
+    scorer = classifier.scorer
+    if bayes:
+        parameters = {"modelType": bayes.variant, "smoothing": bayes.smoothing}
+        data = {
+            "pi": _vector(bayes.pi),
+            "theta": _matrix(bayes.theta),
+            "sigma": _matrix(bayes.theta[:0, :0]),
+        }
+        _save(folder / "naive_bayes", "NaiveBayesModel", data, parameters)
+    elif isinstance(scorer, ForestScorer):
+        _save_forest(folder / "random_forest", scorer, len(model.vectorizer.vocabulary))
+    else:
+        _save_linear(folder, classifier, scorer)
+
+
+def _save_linear(folder: Location, classifier: Classifier, scorer: LinearScorer) -> None:
+    """As a multinomial regression, any linear model gives our labels and our probabilities."""
+    terms, classes = scorer.weights.shape
     data = {
-        "pi": _vector(model.pi),
-        "theta": _matrix(model.theta),
-        "sigma": _matrix(model.theta[:0, :0]),
+        "numClasses": pa.array([classes], pa.int32()),
+        "numFeatures": pa.array([terms], pa.int32()),
+        "interceptVector": _vector(scorer.bias / classifier.temperature),
+        "coefficientMatrix": _matrix(scorer.weights / classifier.temperature),
+        "isMultinomial": [True],
     }
-    _save(folder, "NaiveBayesModel", parameters | {"probabilityCol": "probability"}, data)
+    _save(
+        folder / "logistic_regression", "LogisticRegressionModel", data, {"family": "multinomial"}
+    )
+    if classifier.name in ("svm", "nbsvm") and classes == 2:
+        data = {
+            "coefficients": _vector(np.diff(scorer.weights).ravel()),
+            "intercept": np.diff(scorer.bias),
+        }
+        _save(folder / "linear_svc", "LinearSVCModel", data, {})
 
 
-def _save(folder: Location, name: str, parameters: dict[str, Any], data: dict[str, Any]) -> None:
+def _save_forest(folder: Location, forest: ForestScorer, terms: int) -> None:
+    trees = np.arange(len(forest.roots), dtype=np.int32)
+    tree_of = np.repeat(trees, np.diff([*forest.roots, len(forest.left)]))
+    roots, is_leaf = forest.roots[tree_of], forest.left < 0
+
+    def numbers(values: Any) -> pa.Array:
+        return pa.array(np.where(is_leaf, -1, values), pa.int32())
+
+    split = {
+        "featureIndex": numbers(forest.columns),
+        "leftCategoriesOrThreshold": [[threshold] for threshold in forest.thresholds.tolist()],
+        "numCategories": numbers(-1),
+    }
+    node = {
+        "id": pa.array(np.arange(len(roots)) - roots, pa.int32()),
+        "prediction": forest.shares.argmax(axis=1).astype(float),
+        "impurity": 1 - (forest.shares**2).sum(axis=1),
+        "impurityStats": (forest.shares * forest.sizes[:, None]).tolist(),
+        "rawCount": forest.sizes.round().astype(np.int64),
+        "gain": np.where(is_leaf, -1.0, 0.0),
+        "leftChild": numbers(forest.left - roots),
+        "rightChild": numbers(forest.right - roots),
+        "split": pa.table(split).to_struct_array(),
+    }
+    sizes = {"numFeatures": terms, "numClasses": forest.shares.shape[1]}
+    data = {"treeID": tree_of, "nodeData": pa.table(node).to_struct_array()}
+    parameters = {"impurity": "gini", "numTrees": len(trees)}
+    _save(
+        folder,
+        "RandomForestClassificationModel",
+        data,
+        parameters,
+        sizes | {"numTrees": len(trees)},
+    )
+    each = _metadata("DecisionTreeClassificationModel", {"impurity": "gini"}, sizes)
+    table = pa.table(
+        {"treeID": trees, "metadata": [each] * len(trees), "weights": np.ones(len(trees))}
+    )
+    write_table(folder / "treesMetadata/part-00000.parquet", table)
+
+
+def read_trees(folder: Location) -> list[Tree]:
+    """The trees of a forest that MLlib saved."""
+    files = [f.location for f in (folder / "data").files() if f.location.name.endswith(".parquet")]
+    nodes = pa.concat_tables(map(read_table, files)).flatten().flatten()
+    nodes = nodes.sort_by([("treeID", "ascending"), ("nodeData.id", "ascending")])
+    trees = []
+    for _, tree in stretches(nodes, "treeID"):
+        own = {name.rpartition(".")[2]: tree[name].to_pylist() for name in tree.column_names}
+        thresholds = [values[0] if values else 0.0 for values in own["leftCategoriesOrThreshold"]]
+        columns = (
+            own["featureIndex"],
+            thresholds,
+            own["leftChild"],
+            own["rightChild"],
+            own["impurityStats"],
+        )
+        trees.append(Tree(*map(np.array, columns)))
+    return trees
+
+
+def _save(
+    folder: Location,
+    name: str,
+    data: dict[str, Any],
+    parameters: dict[str, Any],
+    more: dict[str, Any] | None = None,
+) -> None:
+    (folder / "metadata/part-00000").write_bytes(
+        f"{_metadata(name, parameters, more or {})}\n".encode()
+    )
+    table = pa.table(data)
+    table = table.replace_schema_metadata(with_spark_footer(table.schema).metadata)
+    write_table(
+        folder / "data/part-00000.parquet", table, write_statistics=False, use_dictionary=False
+    )
+
+
+def _metadata(name: str, parameters: dict[str, Any], more: dict[str, Any]) -> str:
     metadata = {
         "class": f"org.apache.spark.ml.classification.{name}",
         "timestamp": int(time.time() * 1000),
@@ -41,10 +153,7 @@ def _save(folder: Location, name: str, parameters: dict[str, Any], data: dict[st
         "paramMap": parameters,
         "defaultParamMap": _COLUMNS,
     }
-    (folder / "metadata/part-00000").write_bytes(json.dumps(metadata).encode() + b"\n")
-    table = pa.table(data)
-    table = table.replace_schema_metadata(with_spark_footer(table.schema).metadata)
-    write_table(folder / "data/part-00000.parquet", table, write_statistics=False)
+    return json.dumps(metadata | more)
 
 
 def _vector(values: Floats) -> pa.Array:

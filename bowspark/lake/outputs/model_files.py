@@ -1,7 +1,7 @@
 """A model as plain data: JSON, Parquet and NumPy arrays, and never a pickle."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from bowspark.features.vocabulary import Vocabulary
 from bowspark.lake.records import FORMAT_VERSION, read_record
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier
+from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
 from bowspark.progress import log
@@ -30,6 +31,7 @@ class _ClassifierRecord:
     name: str
     label_type: str
     labels: list[Any]
+    temperature: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,10 +76,13 @@ def save_model(folder: Location, model: Model) -> None:
     )
     described = None
     if classifier:
-        _write_array(folder / "weights.npy", classifier.scorer.weights)
-        _write_array(folder / "bias.npy", classifier.scorer.bias)
+        for array in fields(classifier.scorer):
+            _write_array(folder / f"{array.name}.npy", getattr(classifier.scorer, array.name))
         described = _ClassifierRecord(
-            name=classifier.name, label_type=str(classifier.labels.type), labels=model.labels
+            name=classifier.name,
+            label_type=str(classifier.labels.type),
+            labels=model.labels,
+            temperature=classifier.temperature,
         )
     record = _ModelRecord(
         text=vectorizer.text,
@@ -122,8 +127,9 @@ def load_model(folder: Location) -> Model:
 
 def _load_classifier(folder: Location, record: _ClassifierRecord) -> Classifier:
     labels = pa.array(record.labels, pa.type_for_alias(record.label_type))
-    scorer = LinearScorer(_read_array(folder / "weights.npy"), _read_array(folder / "bias.npy"))
-    return Classifier(record.name, labels, scorer)
+    kind = ForestScorer if record.name == "forest" else LinearScorer
+    scorer = kind(*(_read_array(folder / f"{array.name}.npy") for array in fields(kind)))
+    return Classifier(record.name, labels, scorer, record.temperature)
 
 
 def _write_array(file: Location, array: NDArray[Any]) -> None:

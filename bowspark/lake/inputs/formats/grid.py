@@ -112,6 +112,7 @@ class Grid:
             (Irregular.BLANK, reduce(np.logical_and, blanks) & (lengths <= self.width)),
             (Irregular.ABOVE_TABLE, numbers <= self.above),
             (Irregular.REPEATED_HEADER, self._is_header(cells)),
+            (Irregular.NO_TEXT_CELL, lengths <= text),
             (Irregular.EXTRA_CELLS, (lengths > self.width) & (spill is None)),
         ):
             counts[reason] = int((left & applies).sum())

@@ -1,0 +1,47 @@
+"""Counting and choosing a vocabulary for texts that the caller already holds."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from bowspark.features.candidates import Candidates, countable
+from bowspark.features.counts import Counts, count_terms
+from bowspark.features.frequencies import frequencies, no_frequencies
+from bowspark.features.sums import Sums
+from bowspark.features.vocabulary import Vocabulary
+from bowspark.settings import TextSettings, VocabularySettings
+from bowspark.text.analyzer import batch_bytes
+from bowspark.text.buffers import string_bytes
+
+_LEAST_BATCH_BYTES = 2**20
+_THREADS = min(os.cpu_count() or 1, 4)
+
+
+def count_all(texts: pa.Array, settings: TextSettings) -> list[Counts]:
+    offsets, data = string_bytes(texts)
+    if len(data) <= min(_LEAST_BATCH_BYTES, batch_bytes(settings)):
+        return [count_terms(texts, settings)]
+    batches = _THREADS * -(-len(data) // (_THREADS * batch_bytes(settings)))
+    cuts = [*np.searchsorted(offsets, np.linspace(0, len(data), batches + 1)[:-1]), len(texts)]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(lambda cut: count_terms(texts[slice(*cut)], settings), pairwise(cuts)))
+
+
+def add_frequencies(totals: Sums, parts: list[Counts], settings: VocabularySettings) -> Sums:
+    for counts in parts:
+        totals.merge(frequencies(countable(counts, settings)))
+    return totals
+
+
+def vocabulary_of(totals: Sums, documents: int, settings: VocabularySettings) -> Vocabulary:
+    return Vocabulary.of(
+        Candidates.of(totals.table(), documents, settings).table, documents, settings
+    )
+
+
+def fit_vocabulary(parts: list[Counts], settings: VocabularySettings) -> Vocabulary:
+    documents = sum(counts.matrix.shape[0] for counts in parts)
+    return vocabulary_of(add_frequencies(no_frequencies(), parts, settings), documents, settings)

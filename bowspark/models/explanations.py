@@ -1,0 +1,73 @@
+"""Why a model says what it says."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from bowspark.features.vocabulary import Vocabulary
+from bowspark.models.classifier import Classifier
+
+_MOST_CELLS_LOOKED_AT = 400_000
+_LEAST_TERMS_LOOKED_AT = 5_000
+
+
+@dataclass(frozen=True)
+class Word:
+    term: str
+    word: str
+    contribution: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`base` and the words' contributions add up to `score`."""
+
+    prediction: Any
+    probability: float
+    score: float
+    base: float
+    words: list[Word]
+
+
+@dataclass(frozen=True)
+class ClassWords:
+    label: Any
+    terms: list[str]
+    words: list[str]
+
+
+def explain(vector: csr_matrix, classifier: Classifier, vocabulary: Vocabulary) -> Explanation:
+    best = classifier.predict(vector)
+    parts = classifier.scorer.contributions(vector, int(best.classes[0]))
+    order = np.argsort(-parts.values, kind="stable")
+    columns = parts.columns[order]
+    named = (vocabulary.terms.take(columns).to_pylist(), vocabulary.words(columns))
+    return Explanation(
+        prediction=classifier.labels[best.classes[0]].as_py(),
+        probability=float(best.probabilities[0]),
+        score=parts.base + float(parts.values.sum()),
+        base=parts.base,
+        words=list(map(Word, *named, parts.values[order].tolist())),
+    )
+
+
+def class_words(classifier: Classifier, vocabulary: Vocabulary, count: int) -> list[ClassWords]:
+    """Words that lean to a class and are common enough to matter: rare ones lean the most."""
+    most = max(_MOST_CELLS_LOOKED_AT // len(classifier.labels), _LEAST_TERMS_LOOKED_AT)
+    columns = np.sort(
+        np.argpartition(-vocabulary.doc_counts, min(most, len(vocabulary) - 1))[:most]
+    )
+    leanings = classifier.scorer.leanings(columns)
+    # A word that leans as much to another class marks neither.
+    rivals = np.partition(leanings, -2, axis=1)[:, -2:-1] if leanings.shape[1] > 1 else 0
+    marks = (leanings - rivals).T * vocabulary.doc_counts[columns] ** 0.4
+    tops = [
+        columns[(lead := np.flatnonzero(row > 0))[np.argsort(-row[lead])[:count]]] for row in marks
+    ]
+    words = iter(vocabulary.words(np.concatenate(tops)))
+    return [
+        ClassWords(label, vocabulary.terms.take(top).to_pylist(), [next(words) for _ in top])
+        for label, top in zip(classifier.labels.to_pylist(), tops, strict=True)
+    ]

@@ -1,0 +1,99 @@
+"""A random forest as plain arrays, whichever library grew it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from bowspark.models.linear import Contributions
+from bowspark.text.buffers import Floats, Ints, offsets_of
+
+_MOST_DENSE_CELLS = 2**22
+_LEAST_SHARE = 1e-3  # No class is ever impossible.
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes in pre-order. A row goes `left` if its term's weight is at most the threshold."""
+
+    columns: Ints
+    thresholds: Floats
+    left: Ints  # Negative in a leaf.
+    right: Ints
+    class_weights: Floats  # Of the training rows that reached each node.
+
+    @classmethod
+    def of_scikit_learn(cls, tree: Any) -> "Tree":
+        weights = tree.value[:, 0] * tree.weighted_n_node_samples[:, None]
+        return cls(tree.feature, tree.threshold, tree.children_left, tree.children_right, weights)
+
+
+@dataclass(frozen=True)
+class ForestScorer:
+    """All trees' nodes in one set of arrays."""
+
+    roots: Ints
+    columns: Ints
+    thresholds: Floats
+    left: Ints
+    right: Ints
+    shares: Floats
+    sizes: Floats
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> "ForestScorer":
+        roots = offsets_of(np.array([len(tree.left) for tree in trees]))[:-1]
+        placed = list(zip(trees, roots, strict=True))
+        weights = np.concatenate([tree.class_weights for tree in trees])
+        sizes = weights.sum(axis=1)
+        return cls(
+            roots,
+            np.concatenate([tree.columns for tree in trees]),
+            np.concatenate([tree.thresholds for tree in trees]),
+            np.concatenate([np.where(t.left < 0, -1, t.left + root) for t, root in placed]),
+            np.concatenate([np.where(t.left < 0, -1, t.right + root) for t, root in placed]),
+            weights / sizes[:, None],
+            sizes,
+        )
+
+    def scores(self, vectors: csr_matrix) -> Floats:
+        votes = np.empty((vectors.shape[0], self.shares.shape[1]))
+        step = max(1, _MOST_DENSE_CELLS // max(vectors.shape[1], len(self.roots) * votes.shape[1]))
+        for start in range(0, len(votes), step):
+            leaves = self._leaves(vectors[start : start + step].toarray())
+            votes[start : start + step] = self.shares[leaves].mean(axis=1)
+        return np.log(votes + _LEAST_SHARE)
+
+    def contributions(self, vector: csr_matrix, chosen: int) -> Contributions:
+        """Of the share of votes: each step down a tree is credited to the term that it tested."""
+        row, nodes, credit = vector.toarray()[0], self.roots, np.zeros(vector.shape[1])
+        while len(nodes := nodes[self.left[nodes] >= 0]):
+            below = self._children(nodes, row[self.columns[nodes]])
+            np.add.at(
+                credit, self.columns[nodes], self.shares[below, chosen] - self.shares[nodes, chosen]
+            )
+            nodes = below
+        columns = np.flatnonzero(credit)
+        base = float(self.shares[self.roots, chosen].mean())
+        return Contributions(base, columns, credit[columns] / len(self.roots))
+
+    def leanings(self, columns: Ints) -> Floats:
+        tests = np.flatnonzero(self.left >= 0)
+        present = self.right[tests]
+        shifts = (self.shares[present] - self.shares[tests]) * self.sizes[present, None]
+        totals = np.zeros((max(columns.max(initial=0), self.columns.max()) + 1, shifts.shape[1]))
+        np.add.at(totals, self.columns[tests], shifts)
+        return totals[columns] / self.sizes[self.roots].sum()
+
+    def _leaves(self, rows: Floats) -> Ints:
+        nodes = np.tile(self.roots, len(rows))
+        active = np.arange(len(nodes))
+        while len(active := active[self.left[nodes[active]] >= 0]):
+            at = nodes[active]
+            nodes[active] = self._children(at, rows[active // len(self.roots), self.columns[at]])
+        return nodes.reshape(len(rows), -1)
+
+    def _children(self, nodes: Ints, values: Floats) -> Ints:
+        return np.where(values <= self.thresholds[nodes], self.left[nodes], self.right[nodes])

@@ -1,0 +1,203 @@
+"""Compare settings by cross-validation on a sample of training rows, within a time budget."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix
+
+from bowspark.features.documents import text_hashes
+from bowspark.features.in_memory import count_all, fit_vocabulary
+from bowspark.features.vectorizer import Vectorizer
+from bowspark.features.vocabulary import Vocabulary
+from bowspark.models.class_sums import ClassSums
+from bowspark.models.class_weights import class_weights
+from bowspark.models.classifier import class_numbers
+from bowspark.models.naive_bayes import VARIANTS, Evidence
+from bowspark.models.sample import Sample
+from bowspark.models.selection import Fold, choices
+from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
+from bowspark.settings import Settings, TextSettings
+from bowspark.settings.loading import with_values
+from bowspark.text.buffers import Floats
+
+_FOLDS = 5
+_ROWS_TO_SCREEN_ON = 2_000
+_FINALISTS = 6
+_MOST_BYTES_FOR_CHARACTERS = 3 * 10**6
+Changes = dict[str, Any]
+
+_EVERY_WORD: Changes = {"text.stop_words": ()}
+_PAIRS = _EVERY_WORD | {"text.ngrams": (1, 2)}
+_AS_WRITTEN: Changes = {"text.punctuation": True, "text.min_length": 1}
+_UNSTEMMED: Changes = {"text.stemmer": "none"}
+_TEXTS = [
+    {},
+    _PAIRS | _AS_WRITTEN | _UNSTEMMED,
+    _PAIRS,
+    _EVERY_WORD | _UNSTEMMED,
+    _PAIRS | _AS_WRITTEN,
+]
+_CHARACTERS = _AS_WRITTEN | {"text.char_ngrams": (2, 5), "text.char_with_words": True}
+_MODELS: list[Changes] = [
+    {},
+    {"model.classifier": "svm", "weighting.tf": "log"},
+    {"model.classifier": "nbsvm", "weighting.tf": "binary"},
+]
+_REFINEMENTS: list[Changes] = [
+    *({"model.strength": strength} for strength in (0.3, 0.1, 3.0)),
+    *({"weighting.tf": tf} for tf in ("binary", "log", "raw")),
+    {"weighting.idf": "none"},
+    *({"model.classifier": name} for name in ("ridge", "logistic")),
+]
+
+
+@dataclass(frozen=True)
+class Placing:
+    accuracy: float
+    rows: int  # Leaders are validated on more rows than the others.
+    changes: Changes
+
+
+@dataclass
+class _Entry:
+    changes: Changes
+    settings: Settings
+    # For each fold so far: the rows, and how many were right for each choice of Naive Bayes.
+    folds: list[tuple[float, Floats]] = field(default_factory=list)
+
+    def right(self, folds: int = _FOLDS) -> Floats:
+        rows, right = zip(*self.folds[:folds], strict=True)
+        return np.sum(right, axis=0) / max(sum(rows), 1e-9)
+
+    def placing(self) -> Placing:
+        changes = self.changes
+        if self.settings.model.classifier in ("nb", *VARIANTS):
+            best = choices(self.settings.model)[self.right().argmax()]
+            changes = changes | {
+                "model.classifier": best.variant,
+                "model.smoothing": best.smoothing,
+            }
+        return Placing(float(self.right().max()), round(sum(n for n, _ in self.folds)), changes)
+
+
+class Search:
+    """Screen each way of reading the text with three models, refine the best, then race the top."""
+
+    def __init__(self, texts: pa.Array, labels: pa.Array, settings: Settings, threads: int) -> None:
+        names = labels.unique().sort()
+        self._texts, self._settings, self._threads = texts, settings, threads
+        self._classes, self._hashes = class_numbers(labels, names), text_hashes(texts)
+        rows = np.bincount(self._classes).astype(float)
+        self._weights = class_weights(
+            settings.model.class_weights, names.to_pylist(), rows, checked=False
+        )
+        self._fold_of = (self._hashes >> np.uint64(32)) % np.uint64(_FOLDS)
+        self._counted: dict[TextSettings, tuple[Vocabulary, csr_matrix]] = {}
+        self._entries: list[_Entry] = []
+
+    def leaderboard(self) -> list[Placing]:
+        start, budget = time.monotonic(), self._settings.tune.seconds
+        first_folds = min(-(-_ROWS_TO_SCREEN_ON * _FOLDS // len(self._texts)), _FOLDS)
+        texts = _TEXTS + [_CHARACTERS] * (self._texts.nbytes < _MOST_BYTES_FOR_CHARACTERS)
+        screening = self._new(text | model for text, model in product(texts, _MODELS))
+        self._run(screening, first_folds, start + 0.45 * budget)
+        leaders = self._ranked()[:2]
+        refined = self._new(e.changes | more for e, more in product(leaders, _REFINEMENTS))
+        self._run(refined, first_folds, start + 0.65 * budget)
+
+        finalists = self._ranked()[:_FINALISTS]
+        for folds in range(first_folds + 1, _FOLDS + 1):
+            if not self._run(finalists, folds, start + budget):
+                for entry in finalists:  # Only those measured on the same rows can be compared.
+                    del entry.folds[folds - 1 :]
+                break
+            finalists = self._ranked()[: max(len(finalists) - 1, 3)]
+        return [entry.placing() for entry in self._ranked()]
+
+    def _ranked(self) -> list[_Entry]:
+        scored = (entry for entry in self._entries if entry.folds)
+        return sorted(scored, key=lambda entry: (-len(entry.folds), -entry.right().max()))
+
+    def _new(self, options: Iterator[Changes]) -> list[_Entry]:
+        """Entries for those that differ from all so far. What the user has set stays as it is."""
+        before = len(self._entries)
+        for option in options:
+            changes = {k: v for k, v in option.items() if k not in self._settings.given}
+            if changes.get("model.classifier", self._settings.model.classifier) in (
+                "nb",
+                *VARIANTS,
+            ):
+                changes.pop("model.strength", None)
+            if self._settings.model.classifier == "bernoulli":
+                changes = {k: v for k, v in changes.items() if not k.startswith("weighting.")}
+            settings = with_values(self._settings, changes)
+            if all(settings != entry.settings for entry in self._entries):
+                self._entries.append(_Entry(changes, settings))
+        return self._entries[before:]
+
+    def _run(self, entries: list[_Entry], folds: int, deadline: float) -> bool:
+        """Whether all were validated on that many folds in time. The very first always is."""
+
+        def is_in_time(entry: _Entry) -> bool:
+            return (entry is self._entries[0] and not entry.folds) or time.monotonic() < deadline
+
+        def validate(entry: _Entry) -> bool:
+            if in_time := is_in_time(entry):
+                entry.folds += [
+                    self._fold(entry.settings, n) for n in range(len(entry.folds), folds)
+                ]
+            return in_time
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            futures = []
+            for entry in filter(is_in_time, entries):
+                self._count(entry.settings)
+                futures.append(pool.submit(validate, entry))
+            return sum(future.result() for future in futures) == len(entries)
+
+    def _count(self, settings: Settings) -> None:
+        if settings.text not in self._counted:
+            parts = count_all(self._texts, settings.text)
+            most = min(
+                settings.vocabulary.max_terms, settings.model.max_cells // len(self._weights)
+            )
+            vocabulary = fit_vocabulary(parts, replace(settings.vocabulary, max_terms=max(most, 1)))
+            self._counted[settings.text] = (vocabulary, vocabulary.project_all(parts))
+
+    def _fold(self, settings: Settings, number: int) -> tuple[float, Floats]:
+        vocabulary, counts = self._counted[settings.text]
+        held, ratios, class_count = self._fold_of == number, None, len(self._weights)
+        is_bayes = settings.model.classifier in ("nb", *VARIANTS)
+        options = choices(settings.model) if is_bayes else []
+        if held.all() or not held.any() or not len(vocabulary):
+            return 0.0, np.zeros(len(options) or 1)
+        vectorizer = Vectorizer.fit(vocabulary, settings, non_negative=True)
+        sums = ClassSums(len(vocabulary), class_count)
+        if settings.model.classifier == "nbsvm":
+            sums.add(counts.sign().astype(float), np.where(held, -1, self._classes))
+            ratios = log_count_ratios(sums.totals)
+            vectorizer = replace(vectorizer, idf=ratio_sizes(ratios))
+        rows = Sample(
+            vectorizer.weigh(counts), self._classes, self._hashes, np.ones(len(held), np.int64)
+        )
+        tested = rows.filter(held)
+        if is_bayes:
+            sums.add(rows.vectors, rows.classes)
+            evidence = Evidence.of(
+                sums.totals, np.bincount(rows.classes).astype(float), self._weights
+            )
+            fold = Fold(tested, evidence)
+            scores = [fold.scores(option) for option in options]
+        else:
+            problem = Problem(settings.model, self._weights, int((~held).sum()), ratios)
+            scores = [problem.solve(rows.filter(~held)).scores(tested.vectors)]
+        worth = self._weights[tested.classes]
+        return float(worth.sum()), np.array(
+            [worth @ (s.argmax(axis=1) == tested.classes) for s in scores]
+        )

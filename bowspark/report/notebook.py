@@ -1,0 +1,35 @@
+"""How results show in a notebook."""
+
+from dataclasses import fields, is_dataclass
+from html import escape
+from typing import Any
+
+_MOST_ITEMS = 25
+
+
+class Shown:
+    """A dataclass that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        return _html(self)
+
+
+def _html(value: Any) -> str:
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, dict):
+        hidden = ("confusion", "calibration")
+        shown = ((k, v) for k, v in value.items() if v not in (None, [], {}) and k not in hidden)
+        return _table(f"<th>{escape(str(name))}</th><td>{_html(item)}</td>" for name, item in shown)
+    if isinstance(value, list):
+        items, more = value[:_MOST_ITEMS], " …" * (len(value) > _MOST_ITEMS)
+        if not (items and is_dataclass(items[0])):
+            return ", ".join(map(_html, items)) + more
+        names = [field.name for field in fields(items[0])]
+        cells = ("".join(f"<td>{_html(getattr(i, n))}</td>" for n in names) for i in items)
+        return _table(["".join(f"<th>{name}</th>" for name in names), *cells]) + more
+    return escape(f"{value:.4g}" if isinstance(value, float) else str(value))
+
+
+def _table(rows: Any) -> str:
+    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"

@@ -1,0 +1,101 @@
+"""Gather what the report shows, and fill the template."""
+
+from dataclasses import dataclass, field, replace
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import regex
+
+from bowspark.features.census import RowCounts
+from bowspark.lake.outputs.manifest import Manifest
+from bowspark.models.explanations import class_words
+from bowspark.models.metrics import Metrics
+from bowspark.models.mistakes import Mistake
+from bowspark.models.model import Model
+from bowspark.settings.saving import describe_changes
+from bowspark.text.analyzer import analyze
+from bowspark.text.buffers import strings
+
+_TOP_TERMS = 30
+_CLASS_WORDS = 8
+_MOST_CLASSES = 500
+_MOST_CLASSES_IN_A_MATRIX = 30
+_SEGMENT = regex.compile(r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*|[\w'’]+)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    title: str
+    model: Model
+    manifest: Manifest
+    rows: RowCounts
+    notes: list[str]
+    metrics: Metrics | None
+    mistakes: list[Mistake]
+    quotes: dict[int, str] = field(default_factory=dict)  # By the hash of the text.
+
+    def html(self) -> str:
+        from jinja2 import Environment, StrictUndefined
+
+        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        environment.filters |= {
+            "n": "{:,}".format,
+            "pct": "{:.1%}".format,
+            "changes": describe_changes,
+        }
+        template = environment.from_string(
+            (files(__package__) / "report.html.j2").read_text("utf-8")
+        )
+        return template.render(
+            report=self,
+            manifest=self.manifest,
+            metrics=self.metrics,
+            classes=self._classes(),
+            terms=self._top_terms(),
+            confusions=self._confusions(),
+            shows_matrix=self.metrics and len(self.metrics.per_class) <= _MOST_CLASSES_IN_A_MATRIX,
+            mistakes=list(map(self._mistake, self.mistakes)),
+        )
+
+    def _classes(self) -> list[dict[str, Any]]:
+        if self.model.fitted_classifier is None:
+            return []
+        marks = class_words(self.model.classifier, self.model.vectorizer.vocabulary, _CLASS_WORDS)
+        rows: list[dict[str, Any]] = [
+            {"label": mark.label, "trained": size, "words": mark.words, "scores": None}
+            for mark, size in zip(marks, self.manifest.class_rows, strict=True)
+        ]
+        for number, scores in enumerate(self.metrics.per_class if self.metrics else ()):
+            if number == len(rows):  # A label that the model never saw.
+                rows.append({"label": scores.label, "trained": 0, "words": []})
+            rows[number]["scores"] = scores if scores.support else None
+        if len(rows) > _MOST_CLASSES_IN_A_MATRIX:  # Too many to look through: the weakest first.
+            rows.sort(key=lambda row: row["scores"].f1 if row["scores"] else 2)
+        return rows[:_MOST_CLASSES]
+
+    def _top_terms(self) -> list[tuple[str, int, int]]:
+        vocabulary = self.model.vectorizer.vocabulary
+        top = np.argpartition(-vocabulary.term_counts, min(_TOP_TERMS, len(vocabulary) - 1))[
+            :_TOP_TERMS
+        ]
+        counts = (vocabulary.term_counts[top].tolist(), vocabulary.doc_counts[top].tolist())
+        return sorted(
+            zip(vocabulary.words(top), *counts, strict=True), key=lambda row: (-row[1], row[0])
+        )
+
+    def _confusions(self) -> list[tuple[Any, Any, int]]:
+        return self.metrics.commonest_confusions(15) if self.metrics else []
+
+    def _mistake(self, mistake: Mistake) -> dict[str, Any]:
+        vocabulary = self.model.vectorizer.vocabulary
+        shown = {"of": mistake, "words": vocabulary.words(mistake.deciding), "segments": []}
+        if text := self.quotes.get(mistake.text_hash):
+            terms = vocabulary.terms.take(mistake.deciding).to_pylist()
+            deciding = {part for term in terms for part in term.split(" ")}
+            deciding |= {c for term in terms if not term.isascii() and len(term) == 2 for c in term}
+            segments = _SEGMENT.split(text)
+            found = analyze(strings(segments), replace(self.model.vectorizer.text, ngrams=(1, 1)))
+            marked = (not deciding.isdisjoint(own) for own in found.to_lists())
+            shown["segments"] = list(zip(segments, marked, strict=True))
+        return shown
