@@ -6,14 +6,44 @@ from typing import TYPE_CHECKING, Any
 from bowspark.errors import BowsparkError, InputError
 
 if TYPE_CHECKING:
-    from bowspark.api import load
+    from bowspark.api import (
+        bag,
+        evaluate,
+        ingest,
+        load,
+        predict,
+        search,
+        terms,
+        tokens,
+        topics,
+        train,
+        transform,
+        vectorize,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["BowsparkError", "InputError", "load"]
+__all__ = [
+    "BowsparkError",
+    "InputError",
+    "bag",
+    "evaluate",
+    "ingest",
+    "load",
+    "predict",
+    "search",
+    "terms",
+    "tokens",
+    "topics",
+    "train",
+    "transform",
+    "vectorize",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that `bowspark --help` and executors start quickly."""
     if name in __all__:
         return getattr(import_module("bowspark.api"), name)
+    if name in ("ml", "sklearn"):
+        return import_module(f"bowspark.{name}")
     raise AttributeError(f"module 'bowspark' has no attribute {name!r}")

@@ -1,12 +1,191 @@
-"""The Python interface."""
+"""The commands as functions.
 
+`data` is a path, a list of `pathlib.Path`s, `table:NAME`, a list of texts, of (text, label) pairs
+or of dicts, or a pandas, Polars, Arrow or Spark table. Keyword options are settings by their last
+name (`holdout=0`, `stemmer="none"`), or `settings={...}`, `config=` and `preset=`. Without `out`,
+output goes to a folder that lasts as long as the process.
+"""
+
+import atexit
 import os
+import pathlib
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
+import pyarrow as pa
+
+from bowspark.engines.choice import is_table
+from bowspark.errors import InputError
+from bowspark.lake.inputs.formats.memory import as_table
+from bowspark.lake.inputs.sorting import format_by_name
 from bowspark.lake.outputs.run_store import open_run
 from bowspark.lake.storage import arrow_location
 from bowspark.models.model import Model
+from bowspark.progress import Progress
+from bowspark.report.notebook import ShownList
+from bowspark.settings.keywords import settings_from_keywords
+from bowspark.text.analyzer import analyze, self_contained
+from bowspark.text.decoding import as_texts
+from bowspark.workflows import apply, outputs
+from bowspark.workflows import evaluate as evaluating
+from bowspark.workflows import ingest as ingesting
+from bowspark.workflows import search as searching
+from bowspark.workflows import terms as counting
+from bowspark.workflows import train as training
+
+Path = str | os.PathLike[str]
 
 
-def load(model: str | os.PathLike[str]) -> Model:
+def load(model: Path) -> Model:
     """Open an --out folder's published run, or one run's folder, on the local disk or S3."""
     return open_run(arrow_location(os.fspath(model))).model()
+
+
+def train(
+    data: Any,
+    out: Path | None = None,
+    *,
+    labels: Path | Iterable[Any] | None = None,
+    test: Any = None,
+    **options: Any,
+) -> training.TrainResult:
+    """Make vectors and a classifier. `labels` has one for each text, or names a file of them."""
+    if isinstance(labels, str | os.PathLike):
+        options["labels"] = labels
+    elif labels is not None:
+        texts, given = as_table(data), as_table({"label": labels})
+        if len(texts) != len(given):
+            raise InputError(f"There are {len(texts):,} texts but {len(given):,} labels.")
+        data = texts.append_column("label", given["label"])
+    tested = () if test is None else _inputs(test)
+    return training.train(
+        _inputs(data), _out(out, data), settings_from_keywords(options), Progress(), test=tested
+    )
+
+
+def vectorize(data: Any, out: Path | None = None, **options: Any) -> training.TrainResult:
+    """Make a vocabulary and vectors from all rows."""
+    settings = settings_from_keywords(options)
+    return training.train(_inputs(data), _out(out, data), settings, Progress(), command="vectorize")
+
+
+def topics(data: Any, out: Path | None = None, **options: Any) -> training.TrainResult:
+    """Find `count` topics, and each document's mix of them."""
+    settings = settings_from_keywords(options)
+    return training.train(_inputs(data), _out(out, data), settings, Progress(), command="topics")
+
+
+def predict(
+    model: Path | Model, data: Any, out: Path | None = None, **options: Any
+) -> apply.ApplyResult:
+    """Label every row. `.to_pandas()` on the result reads the predictions."""
+    return _apply(outputs.PredictionOutput, model, data, out, options)
+
+
+def transform(
+    model: Path | Model, data: Any, out: Path | None = None, **options: Any
+) -> apply.ApplyResult:
+    """Make vectors in a model's frozen vocabulary."""
+    return _apply(outputs.VectorOutput, model, data, out, options)
+
+
+def evaluate(
+    model: Path | Model, data: Any, *, report: Path | None = None, **options: Any
+) -> evaluating.Evaluation:
+    """Measure a model on labelled rows."""
+    page = None if report is None else os.fspath(report)
+    return evaluating.evaluate(
+        _run(model), _inputs(data), page, settings_from_keywords(options), Progress()
+    )
+
+
+def terms(
+    data: Any, top: int = 20, by: str | None = None, **options: Any
+) -> list[counting.TermCount]:
+    """The commonest terms, overall or for each value of a column."""
+    return ShownList(
+        counting.top_terms(_inputs(data), top, by, settings_from_keywords(options), Progress())
+    )
+
+
+def search(
+    model: Path | Model, query: str, top: int = 10, metric: str = "cosine", **options: Any
+) -> list[searching.Hit]:
+    """The stored documents nearest to a query, by `cosine` or `bm25`."""
+    return ShownList(
+        searching.search(
+            _run(model), query, top, metric, settings_from_keywords(options), Progress()
+        )
+    )
+
+
+def ingest(
+    data: Any, out: Path, partition_by: str | None = None, **options: Any
+) -> ingesting.IngestResult:
+    """Add rows to a Parquet lake."""
+    return ingesting.ingest(
+        _inputs(data), os.fspath(out), partition_by, settings_from_keywords(options), Progress()
+    )
+
+
+def tokens(text: str, **options: Any) -> list[str]:
+    """One text's terms, in order."""
+    return analyze(
+        as_texts([text]), self_contained(settings_from_keywords(options).text)
+    ).to_lists()[0]
+
+
+def bag(text: str, **options: Any) -> dict[str, int]:
+    """How often each term occurs in one text."""
+    return dict(Counter(tokens(text, **options)))
+
+
+def _apply(
+    output: Any, model: Path | Model, data: Any, out: Path | None, options: dict[str, Any]
+) -> apply.ApplyResult:
+    settings = settings_from_keywords(options)
+    return apply.apply_model(
+        _run(model), _inputs(data), _out(out, data), output, settings, Progress()
+    )
+
+
+def _inputs(data: Any) -> list[Any]:
+    if isinstance(data, str | os.PathLike):
+        return [os.fspath(data)]
+    if isinstance(data, list | tuple) and data and all(map(_is_path, data)):
+        return [os.fspath(path) for path in data]
+    return [data if is_table(data) or isinstance(data, pa.Table) else as_table(data)]
+
+
+def _is_path(item: Any) -> bool:
+    """In a list, a string is a text, unless it names a data file or a partition that exists."""
+    if not isinstance(item, str):
+        return isinstance(item, os.PathLike)
+    if item.startswith(("s3://", "s3a://", "hdfs://", "gs://", "abfss://", "viewfs://", "file:/")):
+        return True
+    return ("/" in item or format_by_name(item) is not None) and os.path.lexists(item)
+
+
+def _out(out: Path | None, data: Any) -> str:
+    if out is not None:
+        return os.fspath(out)
+    if (
+        is_table(data)
+        and not isinstance(data, str)
+        and not data.sparkSession.conf.get("spark.master").startswith("local")
+    ):
+        raise InputError("On a cluster, give out=: a folder that every executor can write.")
+    folder = tempfile.mkdtemp(prefix="bowspark-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return pathlib.Path(folder).as_uri()
+
+
+def _run(model: Path | Model) -> str:
+    if not isinstance(model, Model):
+        return os.fspath(model)
+    if model.run is None:
+        raise InputError("This model is not in a run's folder. Call its own methods instead.")
+    return model.run

@@ -1,7 +1,9 @@
-"""Wait for servers on loopback."""
+"""Wait for and stop servers on loopback."""
 
 import socket
 import time
+
+import psutil
 
 
 def free_port():
@@ -20,3 +22,12 @@ def wait_for(condition, seconds=120):
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def stop(server):
+    for each in [*server.children(recursive=True), server]:
+        try:
+            each.kill()
+        except psutil.NoSuchProcess:
+            continue
+    server.wait()

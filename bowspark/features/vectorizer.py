@@ -9,7 +9,13 @@ from scipy.sparse import csr_matrix
 from bowspark.features.candidates import cut_offs
 from bowspark.features.counts import Counts
 from bowspark.features.vocabulary import Vocabulary
-from bowspark.features.weighting import Weighted, inverse_document_frequency, weighted
+from bowspark.features.weighting import (
+    Weighted,
+    inverse_document_frequency,
+    normalise,
+    raw_weights,
+    weighted,
+)
 from bowspark.settings import Settings, TextSettings, WeightingSettings
 from bowspark.text.buffers import Floats
 
@@ -44,6 +50,12 @@ class Vectorizer:
 
     def weigh(self, known: csr_matrix) -> csr_matrix:
         return self.weigh_with_norms(known).vectors
+
+    def values(self, known: csr_matrix) -> Floats:
+        """The weights alone, in the order of the counts."""
+        values = raw_weights(known, self.idf, self.mean_length, self.weighting.tf)
+        normalise(values, known.indptr, self.weighting.norm)
+        return values
 
     def weigh_with_norms(self, known: csr_matrix) -> Weighted:
         return weighted(known, self.idf, self.mean_length, self.weighting)

@@ -52,6 +52,8 @@ class Vocabulary:
         return moved(counts.matrix, self.columns(counts.terms), len(self))
 
     def project_all(self, parts: list[Counts]) -> csr_matrix:
+        if len(parts) == 1:
+            return self.project(parts[0])
         return vstack([self.project(counts) for counts in parts], format="csr")
 
     def words(self, columns: Ints) -> list[str]:

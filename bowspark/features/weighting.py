@@ -32,10 +32,15 @@ class Weighted:
 def weighted(
     counts: csr_matrix, idf: Floats, mean_length: float, settings: WeightingSettings
 ) -> Weighted:
-    values = idf.take(counts.indices)
-    values *= term_weights(counts, mean_length, settings.tf)
+    values = raw_weights(counts, idf, mean_length, settings.tf)
     norms = normalise(values, counts.indptr, settings.norm)
     return Weighted(sparse_rows(values, counts.indices, counts.indptr, counts.shape[1]), norms)
+
+
+def raw_weights(counts: csr_matrix, idf: Floats, mean_length: float, formula: str) -> Floats:
+    values = idf.take(counts.indices)
+    values *= term_weights(counts, mean_length, formula)
+    return values
 
 
 def normalise(values: Floats, offsets: Ints, norm: str) -> Floats:

@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import types
 from scipy.sparse import csr_matrix
 
 from bowspark.features.counts import sparse_rows
+from bowspark.text.buffers import Floats
 
 
 def _list_of(element: pa.DataType) -> pa.DataType:
@@ -103,6 +105,17 @@ def vector_column(vectors: csr_matrix) -> pa.Array:
         pa.repeat(pa.scalar(size, pa.int32()), rows),
         pa.ListArray.from_arrays(vectors.indptr, vectors.indices, VECTOR.field("indices").type),
         pa.ListArray.from_arrays(vectors.indptr, vectors.data, _VALUES.type),
+    ]
+    return pa.StructArray.from_arrays(members, fields=list(VECTOR))
+
+
+def dense_vector_column(values: Floats) -> pa.Array:
+    rows, offsets = len(values), np.arange(0, values.size + 1, values.shape[1])
+    members = [
+        pa.repeat(pa.scalar(1, pa.int8()), rows),  # 1 marks a dense vector.
+        pa.nulls(rows, pa.int32()),
+        pa.nulls(rows, VECTOR.field("indices").type),
+        pa.ListArray.from_arrays(offsets, values.ravel(), _VALUES.type),
     ]
     return pa.StructArray.from_arrays(members, fields=list(VECTOR))
 

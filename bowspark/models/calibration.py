@@ -8,21 +8,18 @@ _LEAST_ROWS = 20
 
 
 def fit_temperature(scores: Floats, classes: Ints) -> float:
-    """Minimise the Brier score on validation rows: unlike log loss, it is not ruled by a few
-    confident mistakes, which are often wrong labels."""
+    """The one with the least log loss on validation rows."""
     spread = float(np.std(scores, axis=1).mean()) if len(scores) else 0
     if len(scores) < _LEAST_ROWS or spread == 0:
         return 1.0
     gaps = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)
     # Platt's targets, so that a validation without a mistake does not end in certainty.
     doubt = 1 / (len(scores) + 2)
+    target_gap = (1 - doubt) * gaps[np.arange(len(classes)), classes].mean() + doubt * gaps.mean()
 
     def loss(temperature: float) -> float:
-        odds = np.exp(gaps / np.float32(temperature))
-        totals = odds.sum(axis=1, dtype=np.float64)
-        true = odds[np.arange(len(classes)), classes] / totals
-        squares = np.einsum("ij,ij->i", odds, odds) / totals**2
-        return float((squares - 2 * (1 - doubt) * true).mean())
+        totals = np.exp(gaps / np.float32(temperature)).sum(axis=1, dtype=np.float64)
+        return float(np.log(totals).mean() - target_gap / temperature)
 
     best = spread / 4
     for step in (4.0, 1.6, 1.17, 1.05):

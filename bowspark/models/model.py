@@ -2,21 +2,26 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from scipy.sparse import csr_matrix
 
 from bowspark.errors import InputError
 from bowspark.features.counts import Counts, count_terms, dense_frame
+from bowspark.features.in_memory import count_all
+from bowspark.features.single_text import SingleText
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.models.classifier import Classifier
 from bowspark.models.explanations import ClassWords, Explanation, class_words, explain
+from bowspark.models.linear import LinearScorer, softmax
 from bowspark.text.buffers import Floats
 from bowspark.text.decoding import as_texts
 
 if TYPE_CHECKING:
     import pandas
 
+_SHORT_TEXT = 20_000
 Texts = Iterable[str | None]  # Also a NumPy, pandas or Arrow column.
 
 
@@ -26,6 +31,7 @@ class Model:
 
     vectorizer: Vectorizer
     fitted_classifier: Classifier | None = None
+    run: str | None = None  # The folder that it came from.
 
     @property
     def classifier(self) -> Classifier:
@@ -43,7 +49,8 @@ class Model:
 
     def transform(self, texts: Texts) -> csr_matrix:
         """One row of weights for each text."""
-        return self.vectorizer.vectors(count_terms(as_texts(texts), self.vectorizer.text))
+        parts = count_all(as_texts(texts), self.vectorizer.text)
+        return self.vectorizer.weigh(self.vectorizer.vocabulary.project_all(parts))
 
     @property
     def vocabulary(self) -> dict[str, int]:
@@ -62,11 +69,15 @@ class Model:
 
     def predict(self, texts: Texts) -> list[Any]:
         """The most likely label of each text."""
+        if (scores := self._quick_scores(texts)) is not None:
+            return [self._labels[number] for number in scores.argmax(axis=1).tolist()]
         classes = self.classifier.predict(self.transform(texts)).classes
         return self.classifier.labels.take(classes).to_pylist()
 
     def predict_proba(self, texts: Texts) -> Floats:
         """One row for each text and one column for each label."""
+        if (scores := self._quick_scores(texts)) is not None:
+            return softmax(scores / self.classifier.temperature)
         return self.classifier.probabilities(self.transform(texts))
 
     def explain(self, text: str) -> Explanation:
@@ -76,6 +87,29 @@ class Model:
     def class_words(self, count: int = 10) -> list[ClassWords]:
         """The words that mark each class."""
         return class_words(self.classifier, self.vectorizer.vocabulary, count)
+
+    def _quick_scores(self, texts: Texts) -> Floats | None:
+        """For one short text, where a batch's fixed cost would be nearly all of the time."""
+        scorer = self.classifier.scorer
+        is_one = isinstance(texts, list | tuple) and len(texts) == 1
+        if not (is_one and isinstance(scorer, LinearScorer)):
+            return None
+        (text,) = texts
+        if not isinstance(text, str) or len(text) > _SHORT_TEXT:
+            return None
+        row = self._single_text.counts(text)
+        return (self.vectorizer.values(row) @ scorer.weights[row.indices] + scorer.bias)[None]
+
+    @cached_property
+    def _single_text(self) -> SingleText:
+        return SingleText(self.vectorizer)
+
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return self.labels
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.vectorizer, self.fitted_classifier, self.run)
 
     def __repr__(self) -> str:
         terms = f"{len(self.vectorizer.vocabulary):,} terms"

@@ -27,6 +27,7 @@ _SGD_LOSSES = {
 _USUAL_C = {"logistic": 20.0, "median": 0.5}
 _STEP = 0.25
 _SGD_EPOCHS = 5
+_SVM_PASSES = 20  # More leave the accuracy as it is.
 
 
 def log_count_ratios(presence_sums: Floats) -> Floats:
@@ -57,7 +58,7 @@ class Problem:
         return _USUAL_C.get(self.settings.classifier, 1.0) / self.settings.strength
 
     def solve(self, rows: Sample) -> LinearScorer | ForestScorer:
-        """To convergence, on all rows."""
+        """On all rows at once."""
         from sklearn import ensemble, linear_model, svm
 
         name, present = self.settings.classifier, np.unique(rows.classes)
@@ -78,7 +79,9 @@ class Problem:
         solver = {
             "logistic": linear_model.LogisticRegression(C=self.c, max_iter=200),
             "ridge": linear_model.RidgeClassifier(alpha=1 / self.c),
-        }.get(name, svm.LinearSVC(C=self.c, dual=True, tol=0.02, random_state=0))
+        }.get(
+            name, svm.LinearSVC(C=self.c, dual=True, tol=0.1, max_iter=_SVM_PASSES, random_state=0)
+        )
         return self._one_against_rest(rows, None, lambda _: (solver, {}))
 
     def descend(

@@ -71,6 +71,8 @@ class _Entry:
     # For each fold so far: the rows, and how many were right for each choice of Naive Bayes.
     folds: list[tuple[float, Floats]] = field(default_factory=list)
 
+    seconds: float = 0  # For one fold.
+
     def right(self, folds: int = _FOLDS) -> Floats:
         rows, right = zip(*self.folds[:folds], strict=True)
         return np.sum(right, axis=0) / max(sum(rows), 1e-9)
@@ -113,7 +115,8 @@ class Search:
 
         finalists = self._ranked()[:_FINALISTS]
         for folds in range(first_folds + 1, _FOLDS + 1):
-            if not self._run(finalists, folds, start + budget):
+            needed = sum(entry.seconds for entry in finalists) / self._threads
+            if not self._run(finalists, folds, start + budget - needed / 2):
                 for entry in finalists:  # Only those measured on the same rows can be compared.
                     del entry.folds[folds - 1 :]
                 break
@@ -134,6 +137,8 @@ class Search:
                 *VARIANTS,
             ):
                 changes.pop("model.strength", None)
+            if changes.get("model.classifier") == "nbsvm":  # It has its own term weights.
+                changes.pop("weighting.idf", None)
             if self._settings.model.classifier == "bernoulli":
                 changes = {k: v for k, v in changes.items() if not k.startswith("weighting.")}
             settings = with_values(self._settings, changes)
@@ -145,13 +150,17 @@ class Search:
         """Whether all were validated on that many folds in time. The very first always is."""
 
         def is_in_time(entry: _Entry) -> bool:
-            return (entry is self._entries[0] and not entry.folds) or time.monotonic() < deadline
+            return (
+                entry is self._entries[0] and not entry.folds
+            ) or time.monotonic() + entry.seconds < deadline
 
         def validate(entry: _Entry) -> bool:
             if in_time := is_in_time(entry):
+                started, before = time.monotonic(), len(entry.folds)
                 entry.folds += [
                     self._fold(entry.settings, n) for n in range(len(entry.folds), folds)
                 ]
+                entry.seconds = (time.monotonic() - started) / (folds - before)
             return in_time
 
         with ThreadPoolExecutor(self._threads) as pool:

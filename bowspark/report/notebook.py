@@ -14,6 +14,11 @@ class Shown:
         return _html(self)
 
 
+class ShownList(list[Any]):
+    def _repr_html_(self) -> str:
+        return _html(self)
+
+
 def _html(value: Any) -> str:
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}

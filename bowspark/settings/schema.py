@@ -116,7 +116,7 @@ class TrainingSettings:
 @dataclass(frozen=True)
 class TuneSettings:
     enabled: bool = False
-    seconds: Annotated[float, Within(1)] = 100
+    seconds: Annotated[float, Within(1)] = 80
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def checked(key: str, value: object) -> Any:
     except msgspec.ValidationError:
         pass
     shown = "that" if key == "spark.conf" else repr(value)
-    raise InputError(f"{key} cannot be {shown}. Give {_describe(kind)}.")
+    raise InputError(f"{key} cannot be {shown}. Give {describe(kind)}.")
 
 
 def _in_bounds(value: object, kind: Any) -> bool:
@@ -47,15 +47,15 @@ def _in_bounds(value: object, kind: Any) -> bool:
     return all(bounds.holds(number) for number in numbers if isinstance(number, int | float))
 
 
-def _describe(kind: Any) -> str:
+def describe(kind: Any) -> str:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
-        return f"{_describe(arguments[0])} ({arguments[1]})"
+        return f"{describe(arguments[0])} ({arguments[1]})"
     if origin is Literal:
         return ("one of " if len(arguments) > 1 else "") + listing(arguments, most=30)
     if origin in (Union, types.UnionType):
-        return " or ".join(_describe(option) for option in arguments if option is not type(None))
+        return " or ".join(describe(option) for option in arguments if option is not type(None))
     if origin is tuple:
         is_list = arguments[1] is Ellipsis
-        return f"a list, each {_describe(arguments[0])}" if is_list else "a range such as [1, 2]"
+        return f"a list, each {describe(arguments[0])}" if is_list else "a range such as [1, 2]"
     return _NAMES.get(kind, "a table")

@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 import regex
 
 from bowspark.settings import TextSettings
+from bowspark.settings.schema import SKLEARN_PATTERN
 from bowspark.text.buffers import STRING, strings
 from bowspark.text.characters import character_ngrams
 from bowspark.text.cleaning import cleaned, turkish_capitals_lowered
 from bowspark.text.lemmas import lemmas
 from bowspark.text.ngrams import with_ngrams
 from bowspark.text.nltk_data import find_data, needed_data
+from bowspark.text.spelling import is_our_tokenizer
 from bowspark.text.splitting import Words, split_words
 from bowspark.text.stemming import make_stemmer, stemmer_version
 from bowspark.text.stop_words import stop_list
@@ -76,6 +78,18 @@ def _spellings(words: Words, terms: pa.Array, most: int) -> pa.Table:
 
 
 NO_SPELLINGS = pa.table({"term": strings([]), "term_count": pa.array([], pa.int64())})
+
+
+def is_piecewise(settings: TextSettings, is_ascii: bool) -> bool:
+    """Whether a text's terms are just those of its pieces, each analyzed alone."""
+    splits_pieces = is_our_tokenizer(settings) or (
+        settings.token_pattern == SKLEARN_PATTERN and is_ascii
+    )
+    cleans = settings.strip_patterns or not {"accents", "numbers"}.issuperset(settings.strip)
+    needs_context = (
+        settings.ngrams != (1, 1) or settings.char_ngrams or settings.stemmer == "wordnet"
+    )
+    return splits_pieces and not (cleans or needs_context or settings.language == "turkish")
 
 
 def self_contained(settings: TextSettings) -> TextSettings:

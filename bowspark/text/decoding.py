@@ -28,6 +28,10 @@ def as_texts(texts: Any) -> pa.Array:
     """Texts from Python, NumPy, pandas or Arrow. A missing one is empty."""
     if isinstance(texts, str | bytes):
         raise InputError("Expected a list of texts, but got one text. Put it in a list: [text].")
+    if getattr(texts, "ndim", 1) == 2:  # Iterating over a table would give its column names.
+        if texts.shape[1] != 1:
+            raise InputError(f"Expected one column of texts, but got {texts.shape[1]}. Pick one.")
+        texts = np.asarray(texts).ravel()
     if not isinstance(texts, pa.Array | pa.ChunkedArray):
         texts = _from_python(list(texts))
     valid, _ = valid_strings(whole(texts))

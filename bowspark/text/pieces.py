@@ -30,7 +30,7 @@ class _Chunk:
 
 def split_pieces(texts: pa.Array, *, lowercase: bool, keep: str = "") -> Tokens:
     """Cut at each ASCII character that is not a letter, a digit, `_` or in `keep`."""
-    chunks = list(_chunks(texts, _translation(lowercase, keep)))
+    chunks = list(_chunks(texts, translation(lowercase, keep)))
     packed = np.concatenate([chunk.packed for chunk in chunks])
     # Zero goes first, so that it is entry 0 and can be left out of the dictionary.
     short = pa.chunked_array([np.zeros(1, np.uint64), packed]).dictionary_encode()
@@ -43,7 +43,7 @@ def split_pieces(texts: pa.Array, *, lowercase: bool, keep: str = "") -> Tokens:
 
 
 @cache
-def _translation(lowercase: bool, keep: str) -> bytes:
+def translation(lowercase: bool, keep: str) -> bytes:
     kept = _WORD_BYTES + keep.encode()
     table = bytes(byte if byte in kept else 0 for byte in range(256))
     return table.lower() if lowercase else table

@@ -45,9 +45,15 @@ def split_words(texts: pa.Array, settings: TextSettings) -> Words:
     )
 
 
+def kept_in_pieces(settings: TextSettings) -> str:
+    """The ASCII marks at which the first cut does not part."""
+    if settings.token_pattern:
+        return ""
+    return string.punctuation if settings.punctuation else "'"
+
+
 def _ours(texts: pa.Array, settings: TextSettings) -> Words:
-    keep = string.punctuation if settings.punctuation else "'"
-    pieces = split_pieces(texts, lowercase=settings.lowercase, keep=keep)
+    pieces = split_pieces(texts, lowercase=settings.lowercase, keep=kept_in_pieces(settings))
     plain = pc.ascii_is_alnum(pieces.dictionary)
     others = unicode_words(pieces.dictionary.filter(pc.invert(plain)), settings)
     return Words(pieces, merged_rows(plain, Tokens.each(pieces.dictionary.filter(plain)), others))

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from bowspark.engines.base import Keyed, States, merge_into
 from bowspark.features.documents import KEPT, PARTITION, CountedDocuments
@@ -21,8 +22,10 @@ from bowspark.lake.outputs.leases import leased
 from bowspark.lake.outputs.manifest import FileCounts
 from bowspark.lake.outputs.ownership import claim
 from bowspark.lake.outputs.run_store import open_run
+from bowspark.lake.storage import arrow_location
 from bowspark.models.model import Model
 from bowspark.progress import Progress
+from bowspark.report.notebook import Shown
 from bowspark.settings import Settings
 from bowspark.settings.schema import PredictSettings
 from bowspark.workflows.counting import counted_afresh
@@ -41,7 +44,7 @@ class AppliedRows:
 
 
 @dataclass(frozen=True)
-class ApplyResult:
+class ApplyResult(Shown):
     out: str
     model_run: str
     engine: str
@@ -52,6 +55,11 @@ class ApplyResult:
     skipped_files: list[str]
     partitions: list[PartitionSummary]
     notes: list[str]
+
+    def to_pandas(self) -> Any:
+        """The whole data set, in memory."""
+        out = arrow_location(self.out)
+        return pq.read_table(out.native, filesystem=out.filesystem).to_pandas()
 
 
 def apply_model(

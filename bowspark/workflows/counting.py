@@ -63,7 +63,7 @@ def stored_counts(
         documents = route.documents(unread, text)
         progress.step("Counting words")
         sink = cache.new_sink()
-        documents.write(partial(_counted_packs, text, max_classes), sink)
+        documents.write(partial(counted_packs, text, max_classes), sink)
         packs = packs + cache.packs_in(sink)
     cache.record(recipe, keys, packs)
     files = FileCounts(read=unread.files, reused=corpus.files - unread.files)
@@ -86,7 +86,7 @@ def _size(count: int) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
 
 
-def _counted_packs(
+def counted_packs(
     text: TextSettings, max_classes: int | None, batches: Iterator[Documents]
 ) -> Iterator[pa.Table]:
     for batch in batches:

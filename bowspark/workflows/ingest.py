@@ -24,6 +24,7 @@ from bowspark.lake.outputs.manifest import FileCounts
 from bowspark.lake.outputs.ownership import OURS_BUT_INPUT, claim
 from bowspark.lake.partitions import partition_folder
 from bowspark.progress import Progress
+from bowspark.report.notebook import Shown
 from bowspark.settings import Settings, TextSettings
 from bowspark.text.buffers import whole
 from bowspark.workflows.apply import AppliedRows
@@ -33,7 +34,7 @@ _MOST_PARTITIONS = 10_000
 
 
 @dataclass(frozen=True)
-class IngestResult:
+class IngestResult(Shown):
     out: str
     engine: str
     changed: bool

@@ -7,30 +7,34 @@ from functools import partial
 from typing import Any, Literal
 
 from bowspark.errors import DamagedCountsError
-from bowspark.features.candidates import with_terms_listed
 from bowspark.features.census import RowCounts
+from bowspark.features.counts import dense_frame
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.outputs.count_cache import CountCache
 from bowspark.lake.outputs.leases import Lease, leased
 from bowspark.lake.outputs.manifest import FileCounts
 from bowspark.lake.outputs.model_files import load_model
 from bowspark.lake.outputs.ownership import RUNS, TOPICS, claim
-from bowspark.lake.outputs.run_store import Run, RunStore
+from bowspark.lake.outputs.run_store import Run, RunStore, open_run
+from bowspark.lake.outputs.stored_vectors import StoredVectors, Vectors
+from bowspark.lake.storage import arrow_location
 from bowspark.models.metrics import Metrics
+from bowspark.models.model import Model
 from bowspark.models.naive_bayes import VARIANTS
 from bowspark.models.topics import Topic
 from bowspark.models.tuning import Placing
 from bowspark.progress import Progress, log
+from bowspark.report.notebook import Shown
 from bowspark.settings import Settings
-from bowspark.text.analyzer import self_contained
 from bowspark.workflows.gate import check_gate_can_work, objections
 from bowspark.workflows.job import Job, run_job
+from bowspark.workflows.preparing import ready_for_tasks
 from bowspark.workflows.topics import TopicTraining
 from bowspark.workflows.training import Training
 
 
 @dataclass(frozen=True)
-class TrainResult:
+class TrainResult(Shown):
     run: str
     engine: str
     changed: bool  # Whether a run was made or published.
@@ -49,6 +53,23 @@ class TrainResult:
     leaderboard: list[Placing]
     notes: list[str]
 
+    def __fspath__(self) -> str:
+        """So that a result can stand wherever a model's folder can."""
+        return self.run
+
+    @property
+    def model(self) -> Model:
+        return open_run(arrow_location(self.run)).model()
+
+    def vectors(self) -> Vectors:
+        """All of them in memory: `.matrix` is SciPy's CSR, and `.rows` has their ids."""
+        return StoredVectors.of(open_run(arrow_location(self.run))).whole()
+
+    def to_pandas(self) -> Any:
+        """A small corpus's weights, with a row for each id and a column for each term."""
+        vectors, terms = self.vectors(), self.model.vectorizer.vocabulary.terms
+        return dense_frame(vectors.matrix, terms, vectors.rows["id"].to_pylist())
+
 
 def train(
     inputs: Sequence[Any],
@@ -61,12 +82,8 @@ def train(
 ) -> TrainResult:
     check_gate_can_work(settings, bool(test), command == "train")
     has_holdout = command == "train" and not test
-    settings = replace(
-        settings,
-        text=self_contained(settings.text),
-        vocabulary=with_terms_listed(settings.vocabulary),
-        training=settings.training if has_holdout else replace(settings.training, holdout=0.0),
-    )
+    options = settings.training if has_holdout else replace(settings.training, holdout=0.0)
+    settings = replace(ready_for_tasks(settings), training=options)
     return run_job(
         settings, [*inputs, *test, out], progress, partial(_train, inputs, out, test, command)
     )

@@ -5,6 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow.csv
+import pyarrow.parquet as pq
 from make_lake import write_lake
 
 HERE = Path(__file__).resolve().parent
@@ -32,6 +34,17 @@ class Bench:
             write_lake(draft, megabytes * self.scale, short, self.seed, sources)
             draft.rename(lake)
         return lake
+
+    def csv(self, megabytes: float) -> Path:
+        file = (lake := self.lake(megabytes)).with_name(f"{lake.name}.csv")
+        if not file.exists():
+            pyarrow.csv.write_csv(pq.read_table(lake, partitioning=None), file)
+        return file
+
+    def texts(self, name: str, split: str = "train") -> tuple[list[str], list[str]]:
+        """A corpus's texts and labels."""
+        table = pq.read_table(self.corpus(name) / f"{split}.parquet")
+        return table["text"].to_pylist(), table["label"].to_pylist()
 
     def fresh(self, name: str) -> Path:
         shutil.rmtree(self.work / name, ignore_errors=True)

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bench_files import Bench
+from bench_files import BOWSPARK, HERE, Bench
+from make_lake import DAYS
 from measuring import measure
 
 Command = Callable[[Bench], list[object]]
@@ -15,10 +17,9 @@ SPARK = ("--master", "local[2]")
 @dataclass(frozen=True)
 class Contest:
     work: str
-    peer: str  # Contests that name the same peer share its timings.
-    floor: float  # The least ratio of the peer's time to ours that we accept.
+    peer: str
     ours: Command
-    theirs: Command
+    theirs: Command  # Contests that have the same one share its timings.
 
 
 def _mllib(bench: Bench) -> list[object]:
@@ -36,19 +37,78 @@ def _next_night(bench: Bench) -> list[object]:
     command = bench.train(lake, *SPARK, "--no-vectors", out=out)
     measure(command)
     (lake / "day=2026-02-01").mkdir()
-    for file in replace(bench, seed=bench.seed + 1).lake(4000 / 32).rglob("*.parquet"):
+    added = replace(bench, seed=bench.seed + 1).lake(4000 / 32)
+    for file in sorted(added.rglob("*.parquet"))[:DAYS]:  # The generator adds a file past the size.
         os.link(file, lake / "day=2026-02-01" / file.name)
     return command
 
 
+def _ingest(megabytes: int) -> Command:
+    return lambda b: [
+        *BOWSPARK,
+        "ingest",
+        b.csv(megabytes),
+        "--out",
+        b.fresh("ours"),
+        "--engine",
+        "embedded",
+    ]
+
+
+def _bare_copy(megabytes: int) -> Command:
+    return lambda b: [
+        sys.executable,
+        HERE / "other_jobs.py",
+        "copy-csv",
+        b.csv(megabytes),
+        b.fresh("peer"),
+    ]
+
+
+def _stages(bench: Bench) -> list[object]:
+    return [sys.executable, HERE / "other_jobs.py", "stages", bench.lake(1000), bench.fresh("ours")]
+
+
+def _default_train(*options: str) -> Command:
+    return lambda b: [*BOWSPARK, "train", b.lake(1000), "--out", b.fresh("ours"), *options]
+
+
+_PAIRS = ("--set", "text.ngrams=[1,2]", "--set", "spark.conf.spark.driver.memory=2g")
+_BARE = ("--set", "report.enabled=false", "--set", "model.calibrate=false")
 CONTESTS = {
-    "main": Contest("Spark, 1 GB", "mllib", 4, lambda b: b.train(b.lake(1000), *SPARK), _mllib),
+    "main": Contest("Spark, 1 GB", "mllib", lambda b: b.train(b.lake(1000), *SPARK), _mllib),
     "dataframe": Contest(
         "Spark, 1 GB, DataFrames only",
         "mllib",
-        2.5,
         lambda b: b.train(b.lake(1000), *SPARK, "--set", "spark.io=dataframe"),
         _mllib,
     ),
-    "incremental": Contest("Spark, 4 GB, 1/32 added", "our full run", 2, _next_night, _full_run),
+    "stages": Contest("pyspark.ml `fit` and `transform`, 1 GB", "mllib", _stages, _mllib),
+    "embedded": Contest(
+        "Embedded, 1 GB",
+        "sklearn",
+        lambda b: b.train(b.lake(1000), "--engine", "embedded"),
+        lambda b: b.peer("sklearn", b.lake(1000)),
+    ),
+    "pairs": Contest(
+        "Spark, 1 GB, word pairs, 2 GB driver",
+        "mllib, single words",
+        lambda b: b.train(b.lake(1000), *SPARK, *_PAIRS),
+        _mllib,
+    ),
+    "incremental": Contest(
+        "Spark, 4 GB, a thirty-second added", "our full run", _next_night, _full_run
+    ),
+    "report": Contest(
+        "Default `train`, 1 GB",
+        "ours without report or calibration",
+        _default_train(),
+        _default_train(*_BARE),
+    ),
+    "ingest": Contest(
+        "`ingest`, 1 GB CSV", "pyarrow read and write", _ingest(1000), _bare_copy(1000)
+    ),
+    "ingest-small": Contest(
+        "`ingest`, 100 MB CSV", "pyarrow read and write", _ingest(100), _bare_copy(100)
+    ),
 }

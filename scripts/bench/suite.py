@@ -7,10 +7,18 @@ from importlib.metadata import version
 from pathlib import Path
 
 import psutil
+from accuracy import accuracy_table, noise_table
 from bench_files import HERE, Bench
 from contests import CONTESTS, Command
+from in_process import library_table, options_table
 from measuring import Measurement, measure
 
+TABLES = {
+    "options": options_table,
+    "library": library_table,
+    "accuracy": accuracy_table,
+    "noise": noise_table,
+}
 ROOT = HERE.parent.parent
 
 
@@ -24,13 +32,13 @@ def run_contests(bench: Bench, names: list[str], repeats: int) -> None:
             timed[command] = Measurement(seconds, max(run.python_gb for run in runs), "")
         return timed[command]
 
-    print("| Work | Peer | Peer, s | Ours, s | Ratio | Floor | Largest Python, GB: peer, ours |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Work | Peer | Peer, s | Ours, s | Ratio | Largest Python, GB: peer, ours |")
+    print("|---|---|--:|--:|--:|--:|")
     for contest in (CONTESTS[name] for name in names):
         ours, theirs = median(contest.ours), median(contest.theirs)
         print(
             f"| {contest.work} | {contest.peer} | {theirs.seconds:.1f} | {ours.seconds:.1f} "
-            f"| **{theirs.seconds / ours.seconds:.1f}** | {contest.floor:g} "
+            f"| **{theirs.seconds / ours.seconds:.2f}** "
             f"| {theirs.python_gb:.1f}, {ours.python_gb:.1f} |",
             flush=True,
         )
@@ -38,7 +46,9 @@ def run_contests(bench: Bench, names: list[str], repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"all by default: {', '.join(CONTESTS)}")
+    parser.add_argument(
+        "names", nargs="*", help=f"all by default: {', '.join([*CONTESTS, *TABLES])}"
+    )
     parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data")
     parser.add_argument(
         "--source", type=Path, nargs="+", help="make lakes from these Parquet files"
@@ -48,7 +58,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of each lake")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    if unknown := set(args.names) - CONTESTS.keys():
+    if unknown := set(args.names) - {*CONTESTS, *TABLES}:
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     usual = [
         args.corpora / c / f"{s}.parquet"
@@ -70,7 +80,13 @@ def main() -> None:
         f"Python {platform.python_version()}, {libraries}"
     )
     print(f"Seed {args.seed}, scale {args.scale:g}, median of {args.repeats}\n")
-    run_contests(bench, args.names or list(CONTESTS), args.repeats)
+    names = args.names or [*CONTESTS, *TABLES]
+    if contests := [name for name in names if name in CONTESTS]:
+        run_contests(bench, contests, args.repeats)
+    for table in (TABLES[name] for name in names if name in TABLES):
+        print()
+        for row in table(bench, args.repeats):
+            print("| " + " | ".join(row) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,19 +14,10 @@ import pytest
 
 from tests.calling import ROOT, environment, process, sets
 from tests.lakes import assert_same_run, current, made_up_rows, read, write_days
-from tests.servers import free_port, wait_for
+from tests.servers import free_port, stop, wait_for
 
 pytestmark = pytest.mark.slow
 SPARK_HOME = Path(pyspark.__file__).parent
-
-
-def stop(server):
-    for each in [*server.children(recursive=True), server]:
-        try:
-            each.kill()
-        except psutil.NoSuchProcess:
-            continue
-    server.wait()
 
 
 @pytest.fixture(scope="module")

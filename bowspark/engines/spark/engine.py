@@ -10,8 +10,8 @@ from bowspark.engines.base import Route, States, Then, merge_into
 from bowspark.engines.direct import DirectRoute, Task, Work
 from bowspark.engines.spark.frames import FrameRoute
 from bowspark.engines.spark.hadoop import default_scheme, hadoop_location
-from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
-from bowspark.engines.spark.session import Session, is_local_master
+from bowspark.engines.spark.jobs import carrying_errors, reduced
+from bowspark.engines.spark.session import NO_CONNECT, Session, is_local_master
 from bowspark.engines.spark.shipping import ship_nltk_data
 from bowspark.engines.spark.tables import plan_table
 from bowspark.errors import InputError
@@ -33,7 +33,7 @@ class SparkEngine:
     version = pyspark.__version__
 
     def __init__(self, settings: SparkSettings, progress: Progress) -> None:
-        self._io, self.progress = settings.io, progress
+        self._io = settings.io
         self.session = Session(settings, progress)
 
     def locate(self, path: str) -> Location:
@@ -48,7 +48,9 @@ class SparkEngine:
         return hadoop_location(self.session.context, path)
 
     def open_table(self, table: Any, settings: InputSettings, wanted: Wanted) -> Corpus:
-        with watched(self.session.context, self.progress):
+        if ".connect." in type(table).__module__:
+            raise InputError(NO_CONNECT)
+        with self.session.watched():
             return plan_table(self.session.sql, table, settings, wanted)
 
     def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route:
@@ -64,8 +66,8 @@ class SparkEngine:
             )
         local = self.session.is_own_local or is_local_master(str(self.session.context.master))
         if self._io == "direct" or (self._io == "auto" and reachable and local):
-            return DirectRoute(_TaskRunner(self.session, self.progress), self.session)
-        return FrameRoute(self.session, self.progress)
+            return DirectRoute(_TaskRunner(self.session), self.session)
+        return FrameRoute(self.session)
 
     def close(self) -> None:
         self.session.close()
@@ -74,21 +76,20 @@ class SparkEngine:
 @dataclass(frozen=True)
 class _TaskRunner:
     session: Session
-    progress: Progress
 
     @property
     def cores(self) -> int:
-        return self.session.context.defaultParallelism
+        return self.session.cores
 
     def provide(self, text: TextSettings) -> None:
-        ship_nltk_data(self.session.context, text)
+        ship_nltk_data(self.session, text)
 
     def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States:
-        with watched(self.session.context, self.progress):
+        with self.session.watched():
             return reduced(self._states(tasks, work), then, min(self.cores, max(len(tasks), 1)))
 
     def collect(self, tasks: list[Task], work: Work) -> States:
-        with watched(self.session.context, self.progress):
+        with self.session.watched():
             return merge_into({}, self._states(tasks, work).collect())
 
     def _states(self, tasks: list[Task], work: Work) -> Any:

@@ -3,12 +3,13 @@
 import pickle
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import pyarrow as pa
-from pyspark import AccumulatorParam, TaskContext
+from pyspark import AccumulatorParam, StorageLevel, TaskContext
 from pyspark.sql import DataFrame
 
 from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U, merge_into
@@ -21,7 +22,7 @@ from bowspark.engines.spark.frame_inputs import (
     spark_url,
     whole_file_frames,
 )
-from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
+from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session
 from bowspark.engines.spark.shipping import ship_nltk_data
 from bowspark.engines.spark.tables import column
@@ -33,32 +34,34 @@ from bowspark.lake.outputs.packs import PACK, unpacked
 from bowspark.lake.outputs.sink import Sink, stretches
 from bowspark.lake.partitions import parse_partition
 from bowspark.lake.storage import Entry, Location
-from bowspark.progress import Progress
 from bowspark.settings import TextSettings
 from bowspark.text.analyzer import batch_bytes
 
 _FAILED_READ = re.compile("FAILED_READ_FILE|error while reading file|ParquetDecodingException")
-_STATE = pa.schema({"keyed": pa.binary()})
+_STATE = pa.schema({"key": pa.string(), "keyed": pa.binary()})
+
+
+def state_row(keyed: Keyed) -> pa.RecordBatch:
+    return pa.record_batch([[repr(keyed[0])], [pickle.dumps(keyed)]], schema=_STATE)
 
 
 @dataclass(frozen=True)
 class FrameRoute:
     session: Session
-    progress: Progress
     name = "dataframe"
 
     @property
     def cores(self) -> int:
-        return self.session.context.defaultParallelism
+        return self.session.cores
 
     @property
-    def spark(self) -> Session:
-        return self.session
+    def spark(self) -> Session | None:
+        return self.session if self.session.has_mllib else None
 
     def documents(self, corpus: Corpus, text: TextSettings) -> "FrameBatches[Documents]":
-        ship_nltk_data(self.session.context, text)
+        ship_nltk_data(self.session, text)
         decoder, size = Decoder(corpus), batch_bytes(text)
-        with watched(self.session.context, self.progress):
+        with self.session.watched():
             frames = input_frames(self.session.sql, corpus, self.cores)
         return FrameBatches(
             self, frames, lambda read: evenly_batched(size, decoder.documents(read))
@@ -73,13 +76,13 @@ class FrameRoute:
             for source, opener in (s for b in batches for s in decoder.whole_sources(b, gathered)):
                 yield from damage_in(source, decoder.read(source, opener))
 
-        with watched(self.session.context, self.progress):
+        with self.session.watched():
             frames = whole_file_frames(self.session.sql, corpus.sources, self.cores)
         found = FrameBatches[pa.RecordBatch](self, frames, iter).reduce(step)
         return {file: total.value[0] for file, total in sorted(found.items())}
 
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "FrameBatches[pa.RecordBatch]":
-        with watched(self.session.context, self.progress):
+        with self.session.watched():
             frame = read_parquet(self.session.sql, [file.location for file in files], schema)
         return FrameBatches(self, [frame], iter)
 
@@ -109,12 +112,9 @@ class FrameBatches(Batches[T]):
         def states(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for item in step(prepare(batches)):
                 if not isinstance(item, pa.Table):
-                    yield pa.record_batch([[pickle.dumps(item)]], schema=_STATE)
+                    yield state_row(item)
 
-        def finish(frame: DataFrame) -> States:
-            return reduced(frame.rdd.map(lambda row: pickle.loads(row[0])), then, self.route.cores)
-
-        return self._run(states, _STATE, finish)
+        return self._run(states, _STATE, lambda frame: self.route.session.reduce_frame(frame, then))
 
     def write(self, step: Step[T], sink: Sink) -> States:
         prepare, keys, names = self.prepare, list(sink.partition_keys), sink.schema.names
@@ -133,16 +133,31 @@ class FrameBatches(Batches[T]):
 
         def finish(frame: DataFrame) -> States:
             # A batch of packs is megabytes a row, so the writer must check sizes from the first.
-            options = {"parquet.page.size.row.check.min": "1"} if not sink.compressed else {}
+            options = {} if sink.compressed else {"parquet.page.size.row.check.min": "1"}
+            # Weights and packs hardly repeat, so a dictionary or a codec only costs time.
+            is_dense = not sink.compressed or "features" in names
+            options |= {"parquet.enable.dictionary": "false"} if is_dense else {}
             if keys and sink.from_small_files:  # Spark deals those out by size, not by partition.
                 frame = frame.repartition(*map(column, keys))
             writer = frame.write.options(**options).partitionBy(*keys)
-            writer.parquet(
-                spark_url(sink.folder), compression="snappy" if sink.compressed else "none"
-            )
+            writer.parquet(spark_url(sink.folder), compression="none" if is_dense else "snappy")
             return merge_into({}, (item for s in by_task.value.values() for item in s.items()))
 
         return self._run(rows, schema, finish)
+
+    @contextmanager
+    def cached_counts(
+        self, count: Callable[[Iterator[T]], Iterator[pa.Table]]
+    ) -> Iterator[Batches[CountedDocuments]]:
+        """Packs on the executors' own disks, for work that has no folder."""
+        prepare = self.prepare
+        packs = self.mapped(
+            lambda read: (b for t in count(prepare(read)) for b in t.to_batches()), PACK
+        )
+        try:
+            yield FrameBatches(self.route, [packs.persist(StorageLevel.DISK_ONLY)], _counted)
+        finally:
+            packs.unpersist(blocking=True)
 
     def mapped(self, udf: Any, schema: pa.Schema) -> DataFrame:
         frames = (f.mapInArrow(carrying_errors(udf), spark_struct(schema)) for f in self.frames)
@@ -152,7 +167,7 @@ class FrameBatches(Batches[T]):
         if not self.frames:
             return {}
         try:
-            with watched(self.route.session.context, self.route.progress):
+            with self.route.session.watched():
                 return finish(self.mapped(udf, schema))
         except BowsparkError as error:
             if any(pack.parent.name in str(error.__cause__) for pack in self.packs):

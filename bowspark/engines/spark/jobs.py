@@ -57,13 +57,20 @@ def watched(context: SparkContext, progress: Progress) -> Iterator[None]:
 
     threading.Thread(target=follow, daemon=True).start()
     try:
+        with explaining():
+            yield
+    finally:
+        ended.set()
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    try:
         yield
     except Exception as error:
         if type(error).__module__.partition(".")[0] in ("py4j", "pyspark"):
             raise _explained(str(error)) from error
         raise
-    finally:
-        ended.set()
 
 
 def _explained(trace: str) -> BowsparkError:

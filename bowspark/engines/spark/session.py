@@ -1,10 +1,12 @@
 """Get a Spark session: the caller's, spark-submit's, or a quiet local one of our own."""
 
 import os
+import pickle
 import re
 import sys
 import tempfile
 import warnings
+from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -12,10 +14,12 @@ from pathlib import Path
 import psutil
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
+from bowspark.engines.base import States, Then
 from bowspark.engines.choice import has_java, is_submitted
 from bowspark.engines.embedded import usable_cores
+from bowspark.engines.spark.jobs import reduced, watched
 from bowspark.engines.spark.shipping import ship_package
 from bowspark.errors import BowsparkError, InputError
 from bowspark.lake.storage import Location
@@ -23,6 +27,7 @@ from bowspark.progress import Progress
 from bowspark.settings import SparkSettings
 
 _LOCAL_MASTER = re.compile(r"local(\[.*\])?")
+NO_CONNECT = "Commands need RDDs, which Spark Connect lacks. Use bowspark.ml, or spark-submit."
 _MEMORY_FOR_A_CORE = 2**30
 _JAVA_REMEDY = (
     "Install Java 17 or 21 (on Debian or Ubuntu: apt-get install openjdk-17-jre-headless) or set "
@@ -36,6 +41,8 @@ def is_local_master(master: str) -> bool:
 
 class Session:
     """Starts Spark when it is first needed, and stops only what it started."""
+
+    has_mllib = True
 
     def __init__(self, settings: SparkSettings, progress: Progress) -> None:
         self._settings, self.progress = settings, progress
@@ -52,9 +59,24 @@ class Session:
             self._started = self._start()
         context = self._borrowed or self._started
         assert context is not None
-        if not self.is_own_local:
-            ship_package(context)
         return context
+
+    @property
+    def cores(self) -> int:
+        return self.context.defaultParallelism
+
+    def watched(self) -> AbstractContextManager[None]:
+        """Around each job: shows its progress, and explains its failure."""
+        if not self.is_own_local:
+            ship_package(self)
+        return watched(self.context, self.progress)
+
+    def ship(self, archive: Path) -> None:
+        if archive.name not in self.context._python_includes:  # type: ignore[operator]
+            self.context.addPyFile(str(archive))
+
+    def reduce_frame(self, states: DataFrame, then: Then | None) -> States:
+        return reduced(states.rdd.map(lambda row: pickle.loads(row["keyed"])), then, self.cores)
 
     @cached_property
     def sql(self) -> SparkSession:
@@ -66,6 +88,8 @@ class Session:
             self._started.stop()
 
     def _start(self) -> SparkContext:
+        if "SPARK_REMOTE" in os.environ or (self._settings.master or "").startswith("sc://"):
+            raise InputError(NO_CONNECT)
         # Our tasks exchange Arrow batches, never pandas frames.
         warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
         conf = self._local_conf() if self.is_own_local else {}

@@ -6,26 +6,20 @@ import tempfile
 import zipfile
 from functools import cache
 from pathlib import Path
-
-from pyspark import SparkContext
+from typing import Any
 
 import bowspark
 from bowspark.settings import TextSettings
 from bowspark.text.nltk_data import data_archive, needed_data
 
 
-def ship_package(context: SparkContext) -> None:
-    _ship(context, _archive())
+def ship_package(session: Any) -> None:
+    session.ship(_archive())
 
 
-def ship_nltk_data(context: SparkContext, text: TextSettings) -> None:
+def ship_nltk_data(session: Any, text: TextSettings) -> None:
     for resource in needed_data(text):
-        _ship(context, data_archive(resource))
-
-
-def _ship(context: SparkContext, archive: Path) -> None:
-    if archive.name not in context._python_includes:  # type: ignore[operator]
-        context.addPyFile(str(archive))
+        session.ship(data_archive(resource))
 
 
 @cache

@@ -17,7 +17,7 @@ from bowspark.engines.direct import DirectBatches
 from bowspark.engines.spark.frame_inputs import spark_struct, spark_url
 from bowspark.engines.spark.frames import FrameBatches
 from bowspark.engines.spark.hadoop import hadoop_location
-from bowspark.engines.spark.jobs import carrying_errors, watched
+from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session, is_local_master
 from bowspark.lake.outputs.mllib_files import read_trees
 from bowspark.lake.spark_types import VECTOR
@@ -43,7 +43,7 @@ def cached_frame(
     def as_batches(made: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:
         return (batch for table in made for batch in table.cast(schema).to_batches())
 
-    with watched(session.context, session.progress):
+    with session.watched():
         if isinstance(tables, FrameBatches):
             prepare = tables.prepare
             frame = tables.mapped(lambda read: as_batches(prepare(read)), schema)
@@ -116,7 +116,7 @@ def fit_classifier(
         )
         fitted = solver.fit(frame)
         return LinearScorer(
-            np.ascontiguousarray(fitted.coefficientMatrix.toarray().T),
+            np.ascontiguousarray(fitted.coefficientMatrix.toArray().T),
             fitted.interceptVector.toArray(),
         )
 

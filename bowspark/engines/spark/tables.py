@@ -73,6 +73,13 @@ def plan_table(
     )
 
 
+def plan_frame(frame: DataFrame, settings: InputSettings, wanted: Wanted) -> Corpus:
+    """Without a checksum, for work that is never repeated."""
+    shards = [Shard("DataFrame", {}, _arrow_schema(frame), "")]
+    corpus = plan_shards(["the DataFrame"], shards, [], settings, wanted, partial(_sample, frame))
+    return replace(corpus, table=_Table(frame, []))
+
+
 def table_rows(corpus: Corpus) -> DataFrame:
     table = _only(corpus.table, [source.shard.partition for source in corpus.sources])
     names = corpus.sources[0].columns
@@ -120,6 +127,8 @@ def _arrow_schema(frame: DataFrame) -> pa.Schema:
 
 def _origin(table: _Table) -> Column:
     values = (functions.lower(functions.hex(column(key).cast("string"))) for key in table.keys)
+    if not table.keys:
+        return functions.lit("")
     return functions.concat_ws("/", *(functions.coalesce(v, functions.lit("-")) for v in values))
 
 

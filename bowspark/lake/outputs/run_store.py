@@ -1,6 +1,6 @@
 """A folder of runs, and the one small file that names the published run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bowspark.errors import InputError, listing
 from bowspark.lake.outputs.leases import RUN_NAME, Lease
@@ -31,7 +31,7 @@ class Run:
         return self.folder.name
 
     def model(self) -> Model:
-        return load_model(self.folder / "model")
+        return replace(load_model(self.folder / "model"), run=str(self.folder))
 
 
 def open_run(model: Location) -> Run:

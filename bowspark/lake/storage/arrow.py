@@ -69,14 +69,14 @@ class ArrowLocation(Location):
         return not self.origin
 
     @property
-    def _native(self) -> str:
+    def native(self) -> str:
         return self.path if self.is_local else self.path.lstrip("/")
 
     def resolved(self) -> Location:
         return replace(self, path=os.path.realpath(self.path)) if self.is_local else self
 
     def entry(self) -> Entry | None:
-        info = self.filesystem.get_file_info(self._native)
+        info = self.filesystem.get_file_info(self.native)
         return None if info.type == fs.FileType.NotFound else self._entry(info)
 
     def children(self) -> list[Entry]:
@@ -86,7 +86,7 @@ class ArrowLocation(Location):
         return [entry for entry in self._list(recursive=True) if not entry.is_folder]
 
     def open(self) -> IO[bytes]:
-        return self.filesystem.open_input_file(self._native)
+        return self.filesystem.open_input_file(self.native)
 
     @contextmanager
     def create(self, *, durable: bool = False) -> Iterator[pa.NativeFile]:
@@ -94,7 +94,7 @@ class ArrowLocation(Location):
         self._make_parent()
         draft = self.temporary()
         try:
-            with self.filesystem.open_output_stream(draft._native, compression=None) as stream:
+            with self.filesystem.open_output_stream(draft.native, compression=None) as stream:
                 yield stream
             if durable:
                 with Path(draft.path).open("rb+") as written:
@@ -107,7 +107,7 @@ class ArrowLocation(Location):
 
     def write_bytes(self, data: bytes | memoryview) -> None:
         if not self.is_local:  # An upload is atomic by itself.
-            with self.filesystem.open_output_stream(self._native, compression=None) as stream:
+            with self.filesystem.open_output_stream(self.native, compression=None) as stream:
                 stream.write(data)
             return
         # A pointer or a manifest must not come back empty after a power cut.
@@ -117,22 +117,22 @@ class ArrowLocation(Location):
     def move_to(self, target: Location) -> None:
         destination = replace(self, path=target.path)
         destination._make_parent()
-        self.filesystem.move(self._native, destination._native)
+        self.filesystem.move(self.native, destination.native)
 
     def delete(self) -> None:
         entry = self.entry()
         with suppress(FileNotFoundError):
             if entry and entry.is_folder:
-                self.filesystem.delete_dir(self._native)
+                self.filesystem.delete_dir(self.native)
             elif entry:
-                self.filesystem.delete_file(self._native)
+                self.filesystem.delete_file(self.native)
 
     def _make_parent(self) -> None:
         if self.is_local:
             Path(self.path).parent.mkdir(parents=True, exist_ok=True)
 
     def _list(self, recursive: bool) -> list[Entry]:
-        selector = fs.FileSelector(self._native, allow_not_found=True, recursive=recursive)
+        selector = fs.FileSelector(self.native, allow_not_found=True, recursive=recursive)
         return [self._entry(info) for info in self.filesystem.get_file_info(selector)]
 
     def _entry(self, info: fs.FileInfo) -> Entry:

@@ -1,0 +1,73 @@
+"""pyspark.ml stages. A saved pipeline names these classes by module, so they must stay here."""
+
+from typing import Any
+
+from pyspark.ml import Estimator
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from bowspark.ml.fitted import FittedStage
+from bowspark.ml.fitting import fit_on_frame
+from bowspark.ml.params import ClassifierParams, VectorizerParams
+from bowspark.ml.transforming import with_features, with_predictions
+
+__all__ = ["TextClassifier", "TextClassifierModel", "TextVectorizer", "TextVectorizerModel"]
+
+
+class TextVectorizerModel(FittedStage, VectorizerParams):
+    """Adds `outputCol`, a sparse vector."""
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        return with_features(dataset, self.model, self.value("inputCol"), self.value("outputCol"))
+
+
+class TextClassifierModel(FittedStage, ClassifierParams):
+    """Adds `prediction` (a position in `labels`), `rawPrediction`, `probability`, `predictedLabel`
+    and, where the label is present, `labelIndex`."""
+
+    @property
+    def labels(self) -> list[Any]:
+        return self.model.labels
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        return with_predictions(dataset, self.model, self.columns())
+
+
+class TextVectorizer(
+    Estimator[TextVectorizerModel],
+    VectorizerParams,
+    DefaultParamsReadable[Any],
+    DefaultParamsWritable,
+):
+    """Texts to TF-IDF vectors. Each setting is a Param in camel case, such as `minDocs`."""
+
+    def __init__(
+        self, inputCol: str | None = None, outputCol: str | None = None, **params: Any
+    ) -> None:
+        super().__init__()
+        self.setParams(inputCol=inputCol, outputCol=outputCol, **params)
+
+    def _fit(self, dataset: DataFrame) -> TextVectorizerModel:
+        model = fit_on_frame(dataset, self.settings(), self.value("inputCol"), None)
+        return self._copyValues(TextVectorizerModel(model))
+
+
+class TextClassifier(
+    Estimator[TextClassifierModel],
+    ClassifierParams,
+    DefaultParamsReadable[Any],
+    DefaultParamsWritable,
+):
+    """Texts to the user's own labels. Give evaluators `labelCol="labelIndex"`."""
+
+    def __init__(
+        self, inputCol: str | None = None, labelCol: str | None = None, **params: Any
+    ) -> None:
+        super().__init__()
+        self.setParams(inputCol=inputCol, labelCol=labelCol, **params)
+
+    def _fit(self, dataset: DataFrame) -> TextClassifierModel:
+        model = fit_on_frame(
+            dataset, self.settings(), self.value("inputCol"), self.value("labelCol")
+        )
+        return self._copyValues(TextClassifierModel(model))

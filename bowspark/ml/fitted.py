@@ -1,0 +1,78 @@
+"""What both fitted stages share: the model inside, and how it is saved and loaded."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pyspark import ml
+from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
+from pyspark.sql import SparkSession
+
+from bowspark.engines.spark.connect import locate_for
+from bowspark.lake.outputs.model_files import load_model, save_model
+from bowspark.lake.outputs.ownership import MARKER
+from bowspark.lake.outputs.run_store import MANIFEST, open_run
+from bowspark.lake.storage import arrow_location
+from bowspark.models.model import Model
+
+Self = TypeVar("Self", bound="FittedStage")
+_CHUNK_BYTES = 2**22
+
+
+class FittedStage(ml.Model, MLReadable[Any], MLWritable):
+    """`model` is what `bowspark.load` would give."""
+
+    def __init__(self, model: Any = None) -> None:
+        super().__init__()
+        self.model: Model = model
+
+    @classmethod
+    def load(cls: type[Self], path: str | os.PathLike[str]) -> Self:
+        """Open a saved stage, an --out folder's published run, or one run's folder."""
+        folder = locate_for(SparkSession.active(), os.fspath(path))
+        if folder is None or not any((folder / name).exists() for name in (MARKER, MANIFEST)):
+            return cls.read().load(os.fspath(path))
+        run = open_run(folder)
+        stage, columns = cls(run.model()), run.manifest.inputs.columns
+        usual = {"inputCol": columns["text"], "labelCol": columns.get("label", "label")}
+        return stage._set(
+            **{name: column for name, column in usual.items() if stage.hasParam(name)}
+        )
+
+    @classmethod
+    def read(cls) -> "_Reader":
+        return _Reader(cls)  # type: ignore[arg-type]
+
+    def write(self) -> "_Writer":
+        return _Writer(self)
+
+
+class _Writer(DefaultParamsWriter):
+    """The files of a run's `model` folder, as rows, so that Spark can put them anywhere."""
+
+    def saveImpl(self, path: str) -> None:
+        super().saveImpl(path)
+        with tempfile.TemporaryDirectory() as folder:
+            save_model(arrow_location(folder), self.instance.model)  # type: ignore[attr-defined]
+            contents = {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+        rows = [
+            (name, start, bytearray(content[start : start + _CHUNK_BYTES]))
+            for name, content in contents.items()
+            for start in range(0, len(content), _CHUNK_BYTES)
+        ]
+        frame = self.sparkSession.createDataFrame(rows, "name string, start long, content binary")
+        frame.write.parquet(f"{path}/data")
+
+
+class _Reader(DefaultParamsReader[Any]):
+    def load(self, path: str) -> Any:
+        stage = super().load(path)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, _, content in sorted(
+                self.sparkSession.read.parquet(f"{path}/data").collect()
+            ):
+                with Path(folder, Path(name).name).open("ab") as file:
+                    file.write(content)
+            stage.model = load_model(arrow_location(folder))
+        return stage

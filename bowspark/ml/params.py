@@ -1,0 +1,73 @@
+"""A Param, with its getter and setter, for each column and each setting."""
+
+from typing import Any, TypeVar
+
+from pyspark.ml.param import Param, Params
+
+from bowspark.errors import InputError, suggestion
+from bowspark.settings import Settings
+from bowspark.settings.keywords import settings_from_keywords
+from bowspark.settings.values import KINDS, describe
+
+Self = TypeVar("Self", bound="StageParams")
+
+
+def _camel(key: str) -> str:
+    first, *rest = key.partition(".")[2].split("_")
+    return first + "".join(map(str.title, rest))
+
+
+class StageParams(Params):
+    _COLUMNS: dict[str, str]  # From each Param that names a column to its default.
+    _KEYS: dict[str, str]  # From each other Param to its setting.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(**self._COLUMNS)
+
+    def setParams(self: Self, **params: Any) -> Self:
+        for name in params:
+            if not self.hasParam(name):
+                names = (param.name for param in self.params)
+                raise InputError(f"There is no Param {name}.{suggestion(name, names)}")
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def value(self, name: str) -> Any:
+        return self.getOrDefault(name) if self.isDefined(name) else None
+
+    def columns(self) -> dict[str, str]:
+        return {name: self.value(name) for name in self._COLUMNS}
+
+    def settings(self) -> Settings:
+        given = {key: self.value(name) for name, key in self._KEYS.items() if self.isSet(name)}
+        return settings_from_keywords({"settings": given, "preset": self.value("preset")})
+
+
+def _declare(kind: type[StageParams], columns: dict[str, str], sections: tuple[str, ...]) -> None:
+    kind._COLUMNS = columns
+    kind._KEYS = {_camel(key): key for key in KINDS if key.partition(".")[0] in sections}
+    docs = {name: f"the name of the {name.removesuffix('Col')} column" for name in columns}
+    docs |= {name: f"{key}: {describe(KINDS[key])}" for name, key in kind._KEYS.items()}
+    for name, doc in (docs | {"preset": "sklearn or mllib, for that library's defaults"}).items():
+        title = name[0].upper() + name[1:]
+        setattr(kind, name, Param(Params._dummy(), name, doc))
+        setattr(kind, f"get{title}", lambda self, name=name: self.value(name))
+        setattr(kind, f"set{title}", lambda self, value, name=name: self._set(**{name: value}))
+
+
+class VectorizerParams(StageParams):
+    pass
+
+
+class ClassifierParams(StageParams):
+    pass
+
+
+_FEATURES = ("text", "vocabulary", "weighting")
+_OUTPUTS = ("prediction", "rawPrediction", "probability", "predictedLabel", "labelIndex")
+_declare(VectorizerParams, {"inputCol": "text", "outputCol": "features"}, _FEATURES)
+_declare(
+    ClassifierParams,
+    {"inputCol": "text", "labelCol": "label", **{f"{name}Col": name for name in _OUTPUTS}},
+    (*_FEATURES, "model"),
+)

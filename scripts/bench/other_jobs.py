@@ -1,0 +1,30 @@
+"""Whole-process jobs that are neither our command nor the main job of a peer."""
+
+import sys
+from pathlib import Path
+
+
+def copy_csv(file: str, out: str) -> None:
+    import pyarrow.csv
+    import pyarrow.parquet as pq
+
+    Path(out).mkdir()
+    table = pyarrow.csv.read_csv(
+        file, parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True)
+    )
+    pq.write_table(table, f"{out}/part.parquet")
+
+
+def stages(lake: str, out: str) -> None:
+    """Fit on every row, then score every row and write the predictions."""
+    from peers import MIN_DOCS, start_spark
+
+    from bowspark.ml import TextClassifier
+
+    rows = start_spark("local[2]").read.parquet(lake)
+    scored = TextClassifier(minDocs=MIN_DOCS).fit(rows).transform(rows)
+    scored.select("id", "label", "predictedLabel", "probability").write.parquet(out)
+
+
+if __name__ == "__main__":
+    {"copy-csv": copy_csv, "stages": stages}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,185 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyspark
+import pytest
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.classification import LogisticRegression
+from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
+
+import bowspark
+from bowspark.ml import TextClassifier, TextClassifierModel, TextVectorizer
+from tests.calling import environment, process
+from tests.lakes import assert_close
+from tests.servers import free_port, is_listening, stop, wait_for
+
+pytestmark = pytest.mark.core_spark
+
+
+def assert_scores_as(model, rows):
+    rows = sorted(rows, key=lambda row: row["id"])
+    texts = [row["text"] for row in rows]
+    assert len(rows) == 300
+    assert [row["predictedLabel"] for row in rows] == model.predict(texts)
+    assert [model.labels[int(row["prediction"])] for row in rows] == model.predict(texts)
+    assert_close(np.array([list(row["probability"]) for row in rows]), model.predict_proba(texts))
+
+
+@pytest.fixture
+def frame(spark, lake):
+    return spark.read.parquet(str(lake))
+
+
+def test_the_stage_fits_the_model_of_the_command(spark, frame, lake):
+    fitted = TextClassifier("text", "label").fit(frame)
+    assert_scores_as(bowspark.train(lake, holdout=0).model, fitted.transform(frame).collect())
+    assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
+
+
+def test_a_published_run_scores_a_batch_and_a_stream(spark, frame, lake, model, tmp_path):
+    stage = TextClassifierModel.load(str(model))
+    assert_scores_as(bowspark.load(model), stage.transform(frame).collect())
+    stream = stage.transform(spark.readStream.schema(frame.schema).parquet(str(lake)))
+    writer = stream.writeStream.trigger(availableNow=True).option(
+        "checkpointLocation", str(tmp_path / "c")
+    )
+    writer.start(str(tmp_path / "s")).awaitTermination()
+    assert_scores_as(bowspark.load(model), spark.read.parquet(str(tmp_path / "s")).collect())
+
+
+def test_other_columns_pass_through(spark, model):
+    frame = spark.sql(
+        "select 'tides' text, 'golf' label, map('a', 1) `a.b`, array(date'2026-01-02') days"
+    )
+    vectorized = TextVectorizer().fit(frame).transform(frame)
+    stage = TextClassifierModel.load(str(model))
+    row = stage.transform(vectorized).first().asDict()
+    assert row.items() >= vectorized.first().asDict().items()
+    assert (row["predictedLabel"], row["labelIndex"]) == ("sailing", 3)
+    assert "labelIndex" not in stage.transform(frame.drop("label")).columns
+
+
+def test_labels_2_and_7_in_a_cross_validator(frame):
+    frame = frame.selectExpr("text", "if(label = 'sailing', 7, 2) as label")
+    stage = TextClassifier()
+    grid = ParamGridBuilder().addGrid(stage.maxTerms, [1, 500]).build()
+    evaluator = MulticlassClassificationEvaluator(labelCol="labelIndex", metricName="accuracy")
+    with pytest.warns(UserWarning, match="labelIndex"):
+        found = CrossValidator(
+            estimator=stage, estimatorParamMaps=grid, evaluator=evaluator, numFolds=2
+        ).fit(frame)
+    assert found.avgMetrics[1] > max(found.avgMetrics[0], 0.8)
+    scored = found.transform(frame)
+    assert {row.predictedLabel for row in scored.collect()} == {2, 7}
+    assert BinaryClassificationEvaluator(labelCol="labelIndex").evaluate(scored) > 0.9
+
+
+def test_params(spark):
+    stage = TextVectorizer("body", "out", minDocs=2).setStemmer("porter")
+    assert "vocabulary.min_docs" in stage.explainParams()
+    copy = stage.copy({stage.minDocs: 5})
+    assert (copy.getMinDocs(), copy.getStemmer(), copy.getInputCol(), stage.getMinDocs()) == (
+        5,
+        "porter",
+        "body",
+        2,
+    )
+    with pytest.raises(bowspark.InputError, match="Did you mean minDocs"):
+        TextVectorizer(minDoc=2)
+
+
+def saved_pipeline(frame, folder):
+    vectorizer = TextVectorizer(ngrams=[1, 2])
+    regression = LogisticRegression(labelCol="labelIndex", maxIter=3).setParams(
+        predictionCol="second", probabilityCol="odds", rawPredictionCol="raw"
+    )
+    pipeline = Pipeline(stages=[TextClassifier(), vectorizer, regression])
+    pipeline.save(str(folder / "unfitted"))
+    fitted = Pipeline.load(str(folder / "unfitted")).fit(frame)
+    fitted.write().overwrite().save(str(folder / "fitted"))
+    return {row.id: [row.predictedLabel, row.second] for row in fitted.transform(frame).collect()}
+
+
+def test_a_pipeline_before_an_mllib_classifier_is_saved_and_loaded(frame, tmp_path):
+    expected = saved_pipeline(frame, tmp_path)
+    rows = PipelineModel.load(str(tmp_path / "fitted")).transform(frame).collect()
+    assert {row.id: [row.predictedLabel, row.second] for row in rows} == expected
+
+
+NEW_PROCESS = """
+import json, sys
+from pyspark.ml import PipelineModel
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
+rows = PipelineModel.load(sys.argv[1]).transform(spark.read.parquet(sys.argv[2])).collect()
+print(json.dumps({row.id: row.predictedLabel for row in rows}))
+"""
+
+
+@pytest.mark.slow
+def test_a_saved_pipeline_loads_in_a_new_process_on_each_spark(frame, lake, tmp_path):
+    fitted = Pipeline(stages=[TextVectorizer(), TextClassifier()]).fit(frame)
+    fitted.save(str(tmp_path / "p"))
+    expected = {row.id: row.predictedLabel for row in fitted.transform(frame).collect()}
+    for python in {sys.executable, os.environ.get("OLD_SPARK_PYTHON", sys.executable)}:
+        done = process(
+            python, "-c", NEW_PROCESS, tmp_path / "p", lake, env=environment(PYSPARK_PYTHON=python)
+        )
+        assert json.loads(done.stdout.splitlines()[-1]) == expected
+
+
+CONNECT_CLIENT = """
+import json, sys
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+import bowspark
+from bowspark.ml import TextClassifier, TextClassifierModel, TextVectorizer
+frame = spark.read.parquet(sys.argv[2])
+assert TextVectorizer().fit(frame).transform(frame).first().features.numNonzeros() > 0
+TextClassifier().fit(frame).save(sys.argv[3])
+rows = TextClassifierModel.load(sys.argv[3]).transform(frame).collect()
+try:
+    bowspark.train(frame)
+except bowspark.InputError as error:
+    print(error)
+print(json.dumps([row.asDict() for row in rows], default=list))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="pip's pyspark 3.5 has no Connect server")
+def test_spark_connect(lake, tmp_path):
+    port = free_port()
+    conf = [
+        "spark.connect.grpc.binding.address=127.0.0.1",
+        f"spark.connect.grpc.binding.port={port}",
+        "spark.ui.enabled=false",
+    ]
+    command = [
+        "spark-submit",
+        "--master",
+        "local[2]",
+        *(part for c in conf for part in ("--conf", c)),
+    ]
+    command += [
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+        "spark-internal",
+    ]
+    with Path(tmp_path, "log").open("w") as log:
+        server = psutil.Popen(command, env=environment(), stdout=log, stderr=log, cwd=tmp_path)
+    try:
+        wait_for(lambda: is_listening(port))
+        done = process(
+            sys.executable, "-c", CONNECT_CLIENT, f"sc://127.0.0.1:{port}", lake, tmp_path / "m"
+        )
+    finally:
+        stop(server)
+    refusal, rows = done.stdout.splitlines()[-2:]
+    assert "Spark Connect" in refusal
+    assert_scores_as(bowspark.train(lake, holdout=0).model, json.loads(rows))
