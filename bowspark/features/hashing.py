@@ -19,3 +19,7 @@ def hash_columns(terms: pa.Array, buckets: int) -> Ints:
 
 def bucket_names(numbers: Ints) -> pa.Array:
     return pc.utf8_replace_slice(pa.array(numbers).cast(STRING), 0, 0, "#")
+
+
+def bucket_numbers(names: pa.Array) -> Ints:
+    return pc.ascii_ltrim(names, "#").cast(pa.int64()).to_numpy()

@@ -15,6 +15,7 @@ from bowspark.features.vocabulary import Vocabulary
 from bowspark.settings import TextSettings, VocabularySettings
 from bowspark.text.analyzer import batch_bytes
 from bowspark.text.buffers import string_bytes
+from bowspark.text.nltk_data import needed_data
 
 _LEAST_BATCH_BYTES = 2**20
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -26,7 +27,8 @@ def count_all(texts: pa.Array, settings: TextSettings) -> list[Counts]:
         return [count_terms(texts, settings)]
     batches = _THREADS * -(-len(data) // (_THREADS * batch_bytes(settings)))
     cuts = [*np.searchsorted(offsets, np.linspace(0, len(data), batches + 1)[:-1]), len(texts)]
-    with ThreadPoolExecutor(_THREADS) as pool:
+    # NLTK's tokenizer and tagger hold the interpreter's lock, so threads would only contend.
+    with ThreadPoolExecutor(1 if needed_data(settings) else _THREADS) as pool:
         return list(pool.map(lambda cut: count_terms(texts[slice(*cut)], settings), pairwise(cuts)))
 
 

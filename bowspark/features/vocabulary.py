@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_matrix, vstack
 
 from bowspark.features.counts import Counts, sparse_rows
-from bowspark.features.hashing import bucket_names, hash_columns
+from bowspark.features.hashing import bucket_names, bucket_numbers, hash_columns
 from bowspark.features.spellings import Spellings
 from bowspark.settings import VocabularySettings
 from bowspark.text.buffers import Ints, strings, whole
@@ -30,13 +31,14 @@ class Vocabulary:
         """Terms are sorted, unless their order is fixed by the user's list or by the hash."""
         if settings.hash_buckets:
             terms = bucket_names(np.arange(settings.hash_buckets))
+            places = np.full(len(terms), -1)
+            places[bucket_numbers(whole(chosen["term"]))] = np.arange(len(chosen))
         elif settings.terms:
             terms = strings(settings.terms)
+            places = positions_in(whole(chosen["term"]), terms)
         else:
-            chosen = chosen.sort_by("term")
-            counts = (chosen[name].to_numpy() for name in ("term_count", "doc_count"))
-            return cls(whole(chosen["term"]), next(counts), next(counts), documents)
-        places = positions_in(whole(chosen["term"]), terms)
+            places = pc.sort_indices(chosen["term"]).to_numpy()
+            terms = whole(chosen["term"]).take(places)
         counts = (np.append(chosen[n].to_numpy(), 0)[places] for n in ("term_count", "doc_count"))
         return cls(terms, next(counts), next(counts), documents, bool(settings.hash_buckets))
 

@@ -12,6 +12,7 @@ from bowspark.settings import TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
 from bowspark.text.buffers import offsets_of, string_bytes, strings_at, where_python
 from bowspark.text.nltk_data import full_nltk, punkt_language
+from bowspark.text.patterns import stays_within_words
 from bowspark.text.pieces import split_pieces
 from bowspark.text.spelling import respelled
 from bowspark.text.tokens import Tokens, merged_rows
@@ -36,10 +37,7 @@ def split_words(texts: pa.Array, settings: TextSettings) -> Words:
     if settings.token_pattern == SKLEARN_PATTERN:
         return _sklearn(texts, settings)
     if settings.token_pattern is not None:
-        find = re.compile(settings.token_pattern).findall
-        return Words.plain(
-            Tokens.from_lists([find(respelled(t, settings)) for t in texts.to_pylist()])
-        )
+        return _by_pattern(texts, settings.token_pattern, settings)
     return {"words": _ours, "mllib": _mllib, "word_tokenize": _nltk}[settings.tokenizer](
         texts, settings
     )
@@ -57,6 +55,17 @@ def _ours(texts: pa.Array, settings: TextSettings) -> Words:
     plain = pc.ascii_is_alnum(pieces.dictionary)
     others = unicode_words(pieces.dictionary.filter(pc.invert(plain)), settings)
     return Words(pieces, merged_rows(plain, Tokens.each(pieces.dictionary.filter(plain)), others))
+
+
+def _by_pattern(texts: pa.Array, pattern: str, settings: TextSettings) -> Words:
+    def matches(values: pa.Array) -> Tokens:
+        find = re.compile(pattern).findall
+        return Tokens.from_lists([find(respelled(value, settings)) for value in values.to_pylist()])
+
+    if not stays_within_words(pattern):
+        return Words.plain(matches(texts))
+    pieces = Tokens.from_lists(pc.ascii_split_whitespace(texts))
+    return Words(pieces, matches(pieces.dictionary))
 
 
 def _sklearn(texts: pa.Array, settings: TextSettings) -> Words:

@@ -1,5 +1,6 @@
 """Each option beside its equivalent in scikit-learn or NLTK, on texts that are in memory."""
 
+import gc
 import html
 import re
 import statistics
@@ -32,6 +33,7 @@ def _seconds(work: Callable[[], object], repeats: int) -> float:
     def once() -> float:
         word_rules.cache_clear()  # No run may gain from the stems of another.
         lemmas._lemma.cache_clear()
+        gc.collect()
         start = time.perf_counter()
         work()
         return time.perf_counter() - start
@@ -109,7 +111,7 @@ def _options(language: str) -> dict[str, tuple[dict[str, Any], Any]]:
         ),
         "word_tokenize": (
             {"punctuation": True, "settings": {"text.tokenizer": "word_tokenize"}},
-            {"tokenizer": nltk.word_tokenize, "token_pattern": None},
+            {"analyzer": lambda text: [word.lower() for word in nltk.word_tokenize(text)]},
         ),
         "lemmas": ({"stemmer": "wordnet"}, {"analyzer": _lemmas}),
     }
@@ -134,6 +136,7 @@ def options_table(bench: Bench, repeats: int) -> Table:
             ours, theirs = _options("russian" if language == "russian" else "english")[name]
             theirs = TfidfVectorizer(**theirs) if isinstance(theirs, dict) else theirs
             some = texts[:: _SHARE_FOR_SLOW_OPTIONS.get(name, 1)]
+            some = [f"From: me\n\n{text}" for text in some] if name == "message frames" else some
             peer = _seconds(partial(theirs.fit_transform, some), repeats)
             own = _seconds(
                 partial(TextVectorizer(preset="sklearn", **ours).fit_transform, some), repeats

@@ -33,7 +33,20 @@ SETTINGS = st.builds(
     ),
     lowercase=st.booleans(),
     token_pattern=st.sampled_from(
-        [None, None, None, SKLEARN_PATTERN, r"\S+", r"[^.]+", r"(\w)\w*"]
+        [
+            None,
+            None,
+            None,
+            SKLEARN_PATTERN,
+            r"\S+",
+            r"[^.]+",
+            r"^\w+|\b[^\W\d]+\b",
+            r"(?i)[a-n]+(?:'t)?",
+            r"\w+(?= )",
+            r"\w*",
+            r"\b\d*",
+            r"(\w)\w*",
+        ]
     ),
     punctuation=st.booleans(),
     strip=st.sampled_from([(), (), ("accents",), ("numbers",)]),

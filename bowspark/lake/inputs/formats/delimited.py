@@ -20,7 +20,7 @@ from bowspark.text.buffers import whole
 
 _SEPARATORS = ",\t;|"
 _HEAD_ROWS = 10_000
-_QUOTING_EVIDENCE = 2**23  # How many characters, from the first quote, settle what quotes mean.
+_QUOTING_EVIDENCE = 2**22  # How many characters, from the first quote, settle what quotes mean.
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,10 @@ class DelimitedLayout(Layout):
         with opener(0) as stream:
             dialect = self._settled(whole_lines(stream, self.encoding))
             stream.seek(0)
-            unfinished, done = "", 0
-            for text in whole_lines(stream, self.encoding):
+            unfinished, done, pieces = "", 0, whole_lines(stream, self.encoding)
+            for text in pieces:
+                # A long row is parsed anew with each piece, so the pieces grow with it.
+                text += "".join(islice(pieces, len(unfinished) >> 21))
                 cells, odd, unfinished = _parse(unfinished + text, dialect, self.grid.width)
                 count = len(cells) + len(odd)
                 numbers = np.delete(np.arange(1, count + 1), [number - 1 for number, _ in odd])

@@ -13,7 +13,7 @@ from bowspark.errors import UnreadableError
 from bowspark.features.documents import MAX_DOCUMENT_BYTES
 
 HEAD_CHARACTERS = 2**18
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**20
 _GZIP = b"\x1f\x8b"
 # The largest row is a document and a little more.
 MOST_ROW_CHARACTERS = MAX_DOCUMENT_BYTES + 2**20
