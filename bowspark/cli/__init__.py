@@ -1,5 +1,6 @@
 """The command line. Commands import their workflows when they run, so that --help is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -57,6 +58,8 @@ def main(command: str | None = None) -> NoReturn:
     """`jobs/*.py` name their command; the `bowspark` program takes it from its arguments."""
     # Schedulers stop a job with SIGTERM. Unwinding clears its files and stops Spark.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Cron may give an encoding that lacks a label.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
 
 

@@ -6,7 +6,6 @@ import click
 
 from bowspark.cli import options, summaries
 from bowspark.cli.options import Call, setting
-from bowspark.cli.terminal import printable
 
 HELD_BACK = 3
 
@@ -110,9 +109,6 @@ def _train(call: Call, inputs: tuple[str, ...], out: str, **how: Any) -> int:
     result = call.run(
         lambda p: train(inputs, out, call.settings, p, **how), summaries.show_training
     )
-    for reason in result.held_back:
-        start = "The published run fails the gate" if result.published else "Held back"
-        click.echo(f"{start}: {printable(reason)}", err=True)
     return HELD_BACK if result.held_back else 0
 
 

@@ -29,6 +29,7 @@ from bowspark.text.buffers import Floats
 _FOLDS = 5
 _ROWS_TO_SCREEN_ON = 2_000
 _FINALISTS = 6
+_FEW_CELLS = 2_000_000
 _MOST_BYTES_FOR_CHARACTERS = 3 * 10**6
 Changes = dict[str, Any]
 
@@ -111,7 +112,7 @@ class Search:
         self._run(screening, first_folds, start + 0.45 * budget)
         leaders = self._ranked()[:2]
         refined = self._new(e.changes | more for e, more in product(leaders, _REFINEMENTS))
-        self._run(refined, first_folds, start + 0.65 * budget)
+        self._run(list(filter(self._is_affordable, refined)), first_folds, start + 0.65 * budget)
 
         finalists = self._ranked()[:_FINALISTS]
         for folds in range(first_folds + 1, _FOLDS + 1):
@@ -122,6 +123,13 @@ class Search:
                 break
             finalists = self._ranked()[: max(len(finalists) - 1, 3)]
         return [entry.placing() for entry in self._ranked()]
+
+    def _is_affordable(self, entry: _Entry) -> bool:
+        """A fit cannot be stopped, and these two solvers take minutes over many coefficients."""
+        if "model.classifier" in self._settings.given:
+            return True
+        cells = len(self._counted[entry.settings.text][0]) * len(self._weights)
+        return entry.settings.model.classifier not in ("ridge", "logistic") or cells <= _FEW_CELLS
 
     def _ranked(self) -> list[_Entry]:
         scored = (entry for entry in self._entries if entry.folds)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from bowspark.errors import InputError
+from bowspark.lake.inputs.corpus import DATA_FRAME, IN_MEMORY
 from bowspark.lake.outputs.manifest import Manifest
 from bowspark.lake.outputs.run_store import Run
 from bowspark.settings import GateSettings, Settings
@@ -49,6 +50,8 @@ def _low_accuracy(new: Manifest, least: float | None) -> str | None:
 
 def _lost_rows(new: Manifest, current: Manifest, most: float) -> str | None:
     is_same = (new.inputs.paths, new.inputs.where) == (current.inputs.paths, current.inputs.where)
+    # Data that a program hands over has no name by which to know it again.
+    is_same = is_same and new.inputs.paths not in ([IN_MEMORY], [f"table:{DATA_FRAME}"])
     if is_same and new.rows.read < (1 - most) * current.rows.read:
         return (
             f"The same inputs now have {new.rows.read:,} rows, down from {current.rows.read:,}: "

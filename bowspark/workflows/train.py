@@ -137,6 +137,8 @@ def _run(training: Training, store: RunStore, lease: Lease) -> TrainResult:
         settings.gate,
         lambda old: training.compare(load_model(folder / "model"), old),
     )
+    for reason in held_back:
+        log.warning(f"The quality gate is not passed. {reason}")
     is_current = current is not None and current.folder == folder
     lease.renew()
     if not found or (not is_current and held_back != manifest.held_back):

@@ -127,11 +127,11 @@ def test_drift_is_reported_for_each_partition(bowspark, model, tmp_path, out):
 
 
 def test_many_small_files_give_few(bowspark, model, tmp_path, out):
-    for number, row in enumerate(made_up_rows(150)):
+    for number, row in enumerate(made_up_rows(3000)):
         write(tmp_path / f"d/day={number % 3}/{number}.parquet", [row])
     bowspark.json("predict", model, tmp_path / "d", "--out", out)
     assert len(data_files(out)) <= 6
-    assert len(read(out)) == 150
+    assert len(read(out)) == 3000
 
 
 def test_the_columns_of_training_are_the_default(embedded, tmp_path, out):

@@ -13,7 +13,7 @@ from pyspark.sql.types import StructField
 from bowspark.errors import InputError
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.columns import ColumnChoice, Wanted
-from bowspark.lake.inputs.corpus import Corpus, Shard
+from bowspark.lake.inputs.corpus import DATA_FRAME, Corpus, Shard
 from bowspark.lake.inputs.planning import plan_shards
 from bowspark.lake.inputs.where import chosen_partitions
 from bowspark.lake.partitions import Partition
@@ -50,7 +50,7 @@ def plan_table(
     spark: SparkSession, given: str | DataFrame, settings: InputSettings, wanted: Wanted
 ) -> Corpus:
     """Each partition stands in for a file, with a checksum of its rows as its version."""
-    name = given if isinstance(given, str) else "DataFrame"
+    name = given if isinstance(given, str) else DATA_FRAME
     table = _open(spark, given) if isinstance(given, str) else _Table(given, [])
     schema = _arrow_schema(table.frame)
     sampler = cache(partial(_sample, table.frame))
@@ -75,7 +75,7 @@ def plan_table(
 
 def plan_frame(frame: DataFrame, settings: InputSettings, wanted: Wanted) -> Corpus:
     """Without a checksum, for work that is never repeated."""
-    shards = [Shard("DataFrame", {}, _arrow_schema(frame), "")]
+    shards = [Shard(DATA_FRAME, {}, _arrow_schema(frame), "")]
     corpus = plan_shards(["the DataFrame"], shards, [], settings, wanted, partial(_sample, frame))
     return replace(corpus, table=_Table(frame, []))
 

@@ -11,6 +11,9 @@ from bowspark.lake.inputs.layout import Layout
 from bowspark.lake.partitions import Partition
 from bowspark.lake.storage import Entry, Location
 
+IN_MEMORY = "the data in memory"
+DATA_FRAME = "DataFrame"
+
 
 def identities(entries: Iterable[Entry]) -> list[tuple[str, int, int]]:
     return [(str(entry.location), entry.size, entry.modified_ms) for entry in entries]

@@ -11,7 +11,7 @@ from bowspark.errors import InputError, listing
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.column_types import check_text_column, shared_type
 from bowspark.lake.inputs.columns import GROUP, ColumnChoice, Sampler, Wanted, header_names, is_text
-from bowspark.lake.inputs.corpus import Corpus, Shard, Source
+from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus, Shard, Source
 from bowspark.lake.inputs.discovery import find_files
 from bowspark.lake.inputs.formats.memory import memory_shards
 from bowspark.lake.inputs.names import find_name
@@ -69,7 +69,7 @@ def plan_files(
 
 def plan_memory(data: Any, settings: InputSettings, wanted: Wanted) -> Corpus:
     chosen_partitions([{}], settings.where)
-    return plan_shards(["the data in memory"], memory_shards(data), [], settings, wanted)
+    return plan_shards([IN_MEMORY], memory_shards(data), [], settings, wanted)
 
 
 def plan_shards(
