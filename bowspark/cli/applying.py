@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 @options.model
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @click.option("--out", metavar="DIR", help="Where the predictions for INPUT go.")
-@click.option("--text", "texts", multiple=True, help="Score this text, in place of INPUT.")
+@click.option(
+    "--text", "texts", type=options.text, multiple=True, help="Score this text, in place of INPUT."
+)
 @setting("--top", "predict.top", "Add the K likeliest labels.", type=int, metavar="K")
 @setting(
     "--min-confidence",
@@ -100,7 +102,7 @@ def evaluate(model: str, inputs: tuple[str, ...], report: str | None, **given: A
 
 @click.command()
 @options.model
-@click.option("--text", help="Explain the prediction for this text.")
+@click.option("--text", type=options.text, help="Explain the prediction for this text.")
 @click.option(
     "--top", type=click.IntRange(1), default=10, metavar="N", help="Words for each class."
 )

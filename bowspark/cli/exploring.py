@@ -26,7 +26,7 @@ def _top(default: int) -> options.Decorator:
 
 
 @click.command()
-@click.argument("text")
+@click.argument("text", type=options.text)
 @options.configuring
 @options.placing
 @options.reporting
@@ -71,7 +71,7 @@ def terms(inputs: tuple[str, ...], top: int, by: str | None, form: str, **given:
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.argument("query")
+@click.argument("query", type=options.text)
 @_top(10)
 @click.option(
     "--metric", type=click.Choice(["cosine", "bm25"]), default="cosine", show_default=True

@@ -30,6 +30,11 @@ def setting(flag: str, key: str, help: str, **options: Any) -> Decorator:
     return click.option(flag, key.replace(".", "__"), help=help, **options)
 
 
+def text(argument: str) -> str:
+    """Under an ASCII locale, Python hands over UTF-8 arguments as escaped bytes."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 model = click.argument("model")
 out = click.option("--out", metavar="DIR", required=True, help="Where the output goes.")
@@ -104,7 +109,7 @@ class Call:
             flags["input.keep"] = [
                 name for names in flags["input.keep"] for name in names.split(",")
             ]
-        assigned = [parse_assignment(text) for text in options.get("assignments", ())]
+        assigned = [parse_assignment(given) for given in options.get("assignments", ())]
         settings = load_settings(
             *assigned, flags, config=options.get("config"), preset=options.get("preset")
         )

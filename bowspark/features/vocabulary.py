@@ -58,9 +58,13 @@ class Vocabulary:
             return self.project(parts[0])
         return vstack([self.project(counts) for counts in parts], format="csr")
 
-    def words(self, columns: Ints) -> list[str]:
-        """These columns as people would read them."""
-        return self.spellings.words(self.terms.take(columns).to_pylist())
+    def words(self, columns: Ints, seen: pa.Array | None = None) -> list[str]:
+        """These columns as people would read them. A bucket goes by a `seen` term that it holds."""
+        names = self.terms.take(columns).to_pylist()
+        if self.is_hashed and seen is not None:
+            term_of = dict(zip(self.columns(seen).tolist(), seen.to_pylist(), strict=True))
+            names = [term_of.get(c, name) for c, name in zip(columns.tolist(), names, strict=True)]
+        return self.spellings.words(names)
 
 
 def moved(matrix: csr_matrix, targets: Ints, width: int) -> csr_matrix:

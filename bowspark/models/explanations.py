@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_matrix
 
 from bowspark.features.vocabulary import Vocabulary
@@ -38,12 +39,14 @@ class ClassWords:
     words: list[str]
 
 
-def explain(vector: csr_matrix, classifier: Classifier, vocabulary: Vocabulary) -> Explanation:
+def explain(
+    vector: csr_matrix, classifier: Classifier, vocabulary: Vocabulary, seen: pa.Array
+) -> Explanation:
     best = classifier.predict(vector)
     parts = classifier.scorer.contributions(vector, int(best.classes[0]))
     order = np.argsort(-parts.values, kind="stable")
     columns = parts.columns[order]
-    named = (vocabulary.terms.take(columns).to_pylist(), vocabulary.words(columns))
+    named = (vocabulary.terms.take(columns).to_pylist(), vocabulary.words(columns, seen))
     return Explanation(
         prediction=classifier.labels[best.classes[0]].as_py(),
         probability=float(best.probabilities[0]),

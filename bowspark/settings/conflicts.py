@@ -5,6 +5,7 @@ import re
 from bowspark.errors import InputError
 from bowspark.settings.schema import Settings, TextSettings
 
+_MASTER = re.compile(r"local(-cluster)?(\[[\d*, ]+\])?|yarn|\w+://.+")
 PRESENCE = {"weighting.tf": "binary", "weighting.idf": "none", "weighting.norm": "none"}
 
 
@@ -26,6 +27,11 @@ def check_together(settings: Settings) -> None:
         )
     if settings.vocabulary.hash_buckets and settings.vocabulary.terms is not None:
         raise InputError("Give vocabulary.hash_buckets or vocabulary.terms, not both.")
+    if settings.spark.master is not None and not _MASTER.fullmatch(settings.spark.master):
+        raise InputError(
+            f"--master {settings.spark.master} is no master of Spark's. Give local[N], yarn, or a "
+            "URL such as spark://HOST:7077."
+        )
     if settings.spark.engine == "embedded" and settings.spark.master:
         raise InputError("--master is for Spark, but the engine is embedded. Drop one of the two.")
 

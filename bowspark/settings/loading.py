@@ -38,7 +38,7 @@ def load_settings(
     values = dict(_preset(preset or stored_preset))
     if chosen.keys() & {"text.tokenizer", "text.token_pattern"}:  # It replaces the preset's.
         values |= {"text.tokenizer": "words", "text.token_pattern": None}
-    values |= _SUITED_TO.get(str(chosen.get("model.classifier")), {})
+    values |= _SUITED_TO.get(str(chosen.get("model.classifier")).lower(), {})
     return with_values(Settings(given=frozenset(chosen)), values | chosen)
 
 

@@ -27,6 +27,8 @@ def checked(key: str, value: object) -> Any:
     kind = KINDS[key]
     if isinstance(value, str) and get_origin(kind) is tuple:
         value = [value] if key != "text.strip" else value.strip("[]").replace(",", " ").split()
+    if isinstance(value, str) and get_origin(kind) is Literal:
+        value = value.lower()
     if value in ("none", "off", False) and key in ("text.char_ngrams", "vocabulary.hash_buckets"):
         value = None  # TOML has no null.
     try:

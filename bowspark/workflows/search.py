@@ -38,7 +38,8 @@ def search(
     with Job(settings, [model], progress) as job:
         run = open_run(job.locate(model))
         vectorizer, stored = run.model().vectorizer, StoredVectors.of(run)
-        counts = vectorizer.vocabulary.project(count_terms(as_texts([text]), vectorizer.text))
+        query = count_terms(as_texts([text]), vectorizer.text)
+        counts = vectorizer.vocabulary.project(query)
         if counts.nnz == 0:
             log.warning("No word of the query is in the vocabulary.")
             return []
@@ -53,7 +54,13 @@ def search(
         ]
         terms = vocabulary.terms.take(columns).to_pylist()
         hits.append(
-            Hit(row["id"], row.get("label"), row["score"], terms, vocabulary.words(columns))
+            Hit(
+                row["id"],
+                row.get("label"),
+                row["score"],
+                terms,
+                vocabulary.words(columns, query.terms),
+            )
         )
     return hits
 

@@ -10,7 +10,7 @@ from scipy.sparse import load_npz
 from sklearn.datasets import load_svmlight_file
 
 from bowspark import load
-from tests.calling import Bowspark, sets
+from tests.calling import COMMAND, Bowspark, environment, process, sets
 from tests.lakes import TOPICS, assert_close, current, matrix, read, vectors, write
 
 JOHN = "John likes to watch movies. Mary likes movies too."
@@ -31,6 +31,11 @@ def test_the_textbook_bag_of_words(embedded, tmp_path, out):
 
 def test_tokens_are_in_the_order_of_the_text(embedded):
     assert embedded.json("tokens", "Zebras weren't studying") == ["zebra", "weren't", "studi"]
+
+
+def test_an_argument_under_an_ascii_locale():
+    env = environment(LC_ALL="C", PYTHONCOERCECLOCALE="0", PYTHONUTF8="0")
+    assert json.loads(process(*COMMAND, "tokens", "café", "--json", env=env).stdout) == ["café"]
 
 
 def test_terms_overall_and_by_a_column(bowspark, tmp_path):
@@ -89,6 +94,12 @@ def test_search_by_bm25_whatever_the_stored_weights(embedded, tmp_path, out, tf)
     ]
     assert [hit["id"] for hit in hits] == [2, 1]
     assert [hit["score"] for hit in hits] == pytest.approx(expected)
+
+
+def test_hashed_columns_are_shown_as_the_words_that_were_given(embedded, lake, out):
+    embedded.train(lake, out, *sets(vocabulary__hash_buckets=4096))
+    assert embedded.json("search", out, "tide")[0]["words"] == ["tides"]
+    assert embedded.json("explain", out, "--text", "tide")["words"][0]["word"] == "tides"
 
 
 def test_a_documents_own_text_finds_it_first(embedded, corpora, out):

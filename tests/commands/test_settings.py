@@ -30,6 +30,7 @@ from tests.lakes import current, write
         (["--preset", "spacy"], "Choose from"),
         (["--config", "nosuch.toml"], "Cannot read nosuch.toml"),
         (["--where", "day is good"], "Cannot understand"),
+        (["--master", "locl"], "no master"),
         (["--hold-out", 0], "--holdout"),
     ],
 )

@@ -246,6 +246,19 @@ def test_an_unclear_choice_lists_the_columns(embedded, tmp_path, out):
     )
 
 
+def test_a_column_of_dates_is_not_taken_for_the_text(embedded, tmp_path, out):
+    data = save(tmp_path / "a.csv", "label,day\na,2026-01-01\nb,2026-01-02\n")
+    assert "--text-col" in embedded.refusal("train", data, "--out", out)
+
+
+def test_a_stray_line_is_not_taken_for_a_label(embedded, tmp_path, out):
+    result = embedded.train(save(tmp_path / "a.tsv", f"```\n{BARE_TSV}```\n"), out)
+    assert (len(result["labels"]), result["irregular"]) == (
+        3,
+        {"above_table": 1, "no_text_cell": 1},
+    )
+
+
 def test_several_sheets_need_a_choice(embedded, tmp_path, out):
     data = save(
         tmp_path / "a.xlsx",

@@ -63,7 +63,10 @@ class CountCache:
 
     def packs_in(self, sink: Sink) -> list[Pack]:
         files = sorted(sink.written(), key=lambda entry: entry.location.name)
-        return [Pack(f.location.below(self._folder), f.size, sources_in(f.location)) for f in files]
+        packs = (
+            Pack(f.location.below(self._folder), f.size, sources_in(f.location)) for f in files
+        )
+        return [pack for pack in packs if pack.sources]
 
     def files_of(self, packs: list[Pack]) -> list[Entry]:
         return [Entry(self._folder / pack.name, False, pack.size, 0) for pack in packs]

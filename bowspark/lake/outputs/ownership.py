@@ -1,5 +1,6 @@
 """Which folders are ours to write in."""
 
+import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ MARKER = "_bowspark.json"
 RUNS = "train or vectorize"
 TOPICS = "topics"
 OURS_BUT_INPUT = "ingest"
+_WRONG_PLACE = (errno.EACCES, errno.EROFS, errno.ENOENT, errno.ENOTDIR, errno.EEXIST)
 _RUN_STORE_NAMES = {"runs", "counts", "current.json"}
 
 
@@ -57,7 +59,9 @@ def claim(out: Location, command: str, inputs: Iterable[Location]) -> None:
         )
     try:
         (out / MARKER).write_json(_Marker(command))
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+    except OSError as error:
+        if error.errno not in _WRONG_PLACE:
+            raise
         raise InputError(f"Cannot write in --out {out}: {error}. Choose another folder.") from None
 
 

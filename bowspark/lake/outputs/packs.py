@@ -72,8 +72,12 @@ def _check(sections: list[bytes]) -> int:
 
 def sources_in(file: Location) -> list[int]:
     with file.open() as stream:
-        column = pq.ParquetFile(stream, pre_buffer=False).read(["sources"], use_threads=False)[0]
-    return sorted({key for keys in column.to_pylist() for key in keys})
+        pack = pq.ParquetFile(stream, pre_buffer=False)
+        groups = range(pack.num_row_groups)  # Spark's first task writes a file even without rows.
+        lists = [
+            keys for n in groups for keys in pack.read_row_group(n, ["sources"])[0].to_pylist()
+        ]
+    return sorted({key for keys in lists for key in keys})
 
 
 def _narrowed(values: Ints) -> Ints:

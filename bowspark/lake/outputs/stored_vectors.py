@@ -37,7 +37,9 @@ class StoredVectors:
             key=lambda f: f.location.path,
         )
         if not files:
-            raise InputError(f"{run.folder} has no vectors. Make the run without --no-vectors.")
+            raise InputError(
+                f"{run.folder} has no vectors. Use `train` or `vectorize`, with vectors on."
+            )
         with files[0].location.open() as stream:
             schema = pq.read_schema(stream).remove_metadata()
         schema = schema.set(schema.get_field_index("features"), pa.field("features", VECTOR))
