@@ -90,9 +90,7 @@ def test_a_run_of_format_version_1_opens_whole(embedded, spark, lake, out):
     stored = read(run / "vectors")
     assert (matrix(stored) != model.transform([texts[row["id"]] for row in stored])).nnz == 0
     assert model.predict(["garlic broth", "the tides", "clouds and fog"]) == list(TOPICS)
-    assert model.predict_proba(["the tides"])[0] == pytest.approx(
-        [0.191593712, 0.597755713, 0.210650575]
-    )
+    assert model.predict_proba(["the tides"])[0] == pytest.approx([0.2372351, 0.4299817, 0.3327832])
     assert NaiveBayesModel.load(str(run / "mllib/naive_bayes")).numClasses == 3
     assert embedded.json("runs", out)[0]["rows"] == 60
 

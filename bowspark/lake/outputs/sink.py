@@ -73,8 +73,10 @@ class SinkWriter:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
+        every = ExitStack()  # If one file fails to close, the others are still cleared.
         for file in self._open.values():
-            file.closing.__exit__(kind, error, trace)
+            every.push(file.closing)
+        every.__exit__(kind, error, trace)
 
     def write(self, table: pa.Table) -> None:
         schema, keyed = self._sink.schema, self._sink.partition_keys
