@@ -84,12 +84,6 @@ CONTESTS = {
         _mllib,
     ),
     "stages": Contest("pyspark.ml `fit` and `transform`, 1 GB", "mllib", _stages, _mllib),
-    "embedded": Contest(
-        "Embedded, 1 GB",
-        "sklearn",
-        lambda b: b.train(b.lake(1000), "--engine", "embedded"),
-        lambda b: b.peer("sklearn", b.lake(1000)),
-    ),
     "pairs": Contest(
         "Spark, 1 GB, word pairs, 2 GB driver",
         "mllib, single words",
