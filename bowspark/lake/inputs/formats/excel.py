@@ -77,9 +77,7 @@ def _rows(book: Any, sheet: str) -> Iterator[list[str]]:
     from python_calamine import CalamineError
 
     try:
-        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise DamageError(f"its sheet {sheet!r} cannot be read ({error})") from None
     return (list(map(_text, row)) for row in rows)
