@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.holdout import Split
-from bowspark.features.irregular import irregular_totals
+from bowspark.features.irregular import irregular_sums, irregular_totals
 from bowspark.features.sums import Sums
 from bowspark.text.buffers import Ints
 
@@ -44,7 +44,7 @@ class Census:
         }
         return cls(
             Sums(pa.table(columns), ["label", "split"]),
-            Sums(documents.irregular, ["source", "reason"]),
+            irregular_sums(documents.irregular),
         )
 
     def merge(self, other: "Census") -> "Census":

@@ -5,6 +5,8 @@ from enum import Enum
 
 import pyarrow as pa
 
+from bowspark.features.sums import Sums
+
 IRREGULAR = pa.schema({"source": pa.int64(), "reason": pa.string(), "rows": pa.int64()})
 NO_IRREGULAR = IRREGULAR.empty_table()
 
@@ -24,6 +26,10 @@ class Irregular(Enum):
 def irregular_table(source: int, counts: Mapping[Irregular, int]) -> pa.Table:
     rows = [(source, reason.name.lower(), int(n)) for reason, n in counts.items() if n]
     return pa.table(list(zip(*rows, strict=True)), schema=IRREGULAR) if rows else NO_IRREGULAR
+
+
+def irregular_sums(table: pa.Table) -> Sums:
+    return Sums(table, ["source", "reason"])
 
 
 def irregular_totals(table: pa.Table) -> dict[str, int]:

@@ -7,8 +7,6 @@ import numpy as np
 from bowspark.models.linear import LinearScorer
 from bowspark.text.buffers import Floats
 
-VARIANTS = ("multinomial", "complement", "bernoulli")
-
 
 @dataclass(frozen=True)
 class Evidence:

@@ -18,12 +18,13 @@ from bowspark.features.vocabulary import Vocabulary
 from bowspark.models.class_sums import ClassSums
 from bowspark.models.class_weights import class_weights
 from bowspark.models.classifier import class_numbers
-from bowspark.models.naive_bayes import VARIANTS, Evidence
+from bowspark.models.naive_bayes import Evidence
 from bowspark.models.sample import Sample
 from bowspark.models.selection import Fold, choices
 from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
 from bowspark.settings import Settings, TextSettings
 from bowspark.settings.loading import with_values
+from bowspark.settings.schema import NAIVE_BAYES
 from bowspark.text.buffers import Floats
 
 _FOLDS = 5
@@ -80,7 +81,7 @@ class _Entry:
 
     def placing(self) -> Placing:
         changes = self.changes
-        if self.settings.model.classifier in ("nb", *VARIANTS):
+        if self.settings.model.is_naive_bayes:
             best = choices(self.settings.model)[self.right().argmax()]
             changes = changes | {
                 "model.classifier": best.variant,
@@ -140,10 +141,7 @@ class Search:
         before = len(self._entries)
         for option in options:
             changes = {k: v for k, v in option.items() if k not in self._settings.given}
-            if changes.get("model.classifier", self._settings.model.classifier) in (
-                "nb",
-                *VARIANTS,
-            ):
+            if changes.get("model.classifier", self._settings.model.classifier) in NAIVE_BAYES:
                 changes.pop("model.strength", None)
             if changes.get("model.classifier") == "nbsvm":  # It has its own term weights.
                 changes.pop("weighting.idf", None)
@@ -190,7 +188,7 @@ class Search:
     def _fold(self, settings: Settings, number: int) -> tuple[float, Floats]:
         vocabulary, counts = self._counted[settings.text]
         held, ratios, class_count = self._fold_of == number, None, len(self._weights)
-        is_bayes = settings.model.classifier in ("nb", *VARIANTS)
+        is_bayes = settings.model.is_naive_bayes
         options = choices(settings.model) if is_bayes else []
         if held.all() or not held.any() or not len(vocabulary):
             return 0.0, np.zeros(len(options) or 1)

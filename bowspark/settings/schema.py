@@ -37,6 +37,7 @@ Classifier = Literal[
     "nb", "multinomial", "complement", "bernoulli",
     "svm", "nbsvm", "logistic", "perceptron", "ridge", "median", "forest",
 ]  # fmt: skip
+NAIVE_BAYES = ("nb", "multinomial", "complement", "bernoulli")
 Strip = Literal["html", "urls", "emails", "numbers", "accents", "headers", "footers", "quotes"]
 
 
@@ -104,6 +105,10 @@ class ModelSettings:
     # MLlib keeps the whole matrix in one Parquet row, which cannot pass 2 GB.
     max_cells: Annotated[int, Within(1, 250_000_000)] = 2**25
     max_classes: Positive = 10_000
+
+    @property
+    def is_naive_bayes(self) -> bool:
+        return self.classifier in NAIVE_BAYES
 
 
 @dataclass(frozen=True)

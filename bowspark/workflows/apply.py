@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 
 from bowspark.engines.base import Keyed, States, merge_into
 from bowspark.features.documents import KEPT, PARTITION, CountedDocuments
-from bowspark.features.irregular import irregular_totals
-from bowspark.features.sums import Sums
+from bowspark.features.irregular import irregular_sums, irregular_totals
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
@@ -162,7 +161,7 @@ def _rows(
         known = output.model.vectorizer.vocabulary.project(batch.counts)
         made = output.table(known)
         merge_into(states, partition_totals(batch, known, made))
-        merge_into(states, [(None, Sums(batch.irregular, ["source", "reason"]))])
+        merge_into(states, [(None, irregular_sums(batch.irregular))])
         columns = {new: batch.column(old) for old, new in names.items()}
         columns |= dict(zip(made.column_names, made.columns, strict=True))
         columns |= {"model_run": pa.repeat(run, len(batch)), PARTITION: batch.column(PARTITION)}

@@ -16,7 +16,7 @@ from bowspark.models.calibration import fit_temperature
 from bowspark.models.class_weights import class_weights
 from bowspark.models.classifier import Classifier, class_numbers
 from bowspark.models.model import Model
-from bowspark.models.naive_bayes import VARIANTS, NaiveBayes
+from bowspark.models.naive_bayes import NaiveBayes
 from bowspark.models.sample import Sample, validation_share
 from bowspark.models.selection import choices, choose
 from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
@@ -45,7 +45,7 @@ class Classifying:
         table = self.found.census.classes()
         labels, rows = whole(table["label"]), table["rows"].to_numpy().astype(float)
         weights = class_weights(self.settings.class_weights, labels.to_pylist(), rows)
-        fit = self._bayes if self.settings.classifier in ("nb", *VARIANTS) else self._by_solver
+        fit = self._bayes if self.settings.is_naive_bayes else self._by_solver
         return fit(vectorizer, vectors, labels, weights)
 
     def _bayes(

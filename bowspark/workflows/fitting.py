@@ -15,7 +15,6 @@ from bowspark.features.vocabulary import Vocabulary
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.sink import Sink
 from bowspark.models.model import Model
-from bowspark.models.naive_bayes import VARIANTS
 from bowspark.progress import Progress
 from bowspark.settings import Settings
 from bowspark.workflows.classifying import Classified, Classifying
@@ -109,10 +108,7 @@ class Fitter:
         if cuts.terms and (unused := vocabulary.terms.filter(vocabulary.doc_counts == 0)):
             notes.append(f"These listed terms never occur: {listing(unused)}. {LISTED_TERMS_HINT}")
         vocabulary = replace(vocabulary, spellings=found.spellings)
-        is_for_bayes = found.holdout.needs_label and self.settings.model.classifier in (
-            "nb",
-            *VARIANTS,
-        )
+        is_for_bayes = found.holdout.needs_label and self.settings.model.is_naive_bayes
         return Vectorizer.fit(vocabulary, self.settings, non_negative=is_for_bayes), notes
 
     def _affordable_terms(self, terms: int, classes: int, documents: int) -> int:

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from bowspark.engines.base import Keyed, States, merge_into
 from bowspark.errors import InputError, listing
 from bowspark.features.documents import KEPT, PARTITION, Documents, checked_texts
-from bowspark.features.irregular import irregular_totals
-from bowspark.features.sums import Sums, Total
+from bowspark.features.irregular import irregular_sums, irregular_totals
+from bowspark.features.sums import Total
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.columns import GROUP, Wanted
 from bowspark.lake.inputs.corpus import Corpus, Source
@@ -182,7 +182,7 @@ def _rows(
         empty = pc.sum(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts))).as_py() or 0
         totals = {"read": len(texts), "empty": empty, "invalid": int(repaired.sum())}
         merge_into(states, [(name, Total(total)) for name, total in totals.items()])
-        merge_into(states, [("irregular", Sums(batch.irregular, ["source", "reason"]))])
+        merge_into(states, [("irregular", irregular_sums(batch.irregular))])
         columns = {new: batch.rows[old] for old, new in names.items()}
         table = pa.table(columns | {"text": texts, PARTITION: _folders(batch.rows, new_key)})
         if new_key:

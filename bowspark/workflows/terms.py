@@ -16,7 +16,7 @@ from bowspark.errors import InputError
 from bowspark.features.candidates import Candidates, with_terms_listed
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.frequencies import FREQUENCIES, bucket_count, in_buckets
-from bowspark.features.irregular import input_remarks, irregular_totals
+from bowspark.features.irregular import input_remarks, irregular_sums, irregular_totals
 from bowspark.features.spellings import Spellings, SpellingTotals
 from bowspark.features.sums import Sums
 from bowspark.lake.inputs.columns import GROUP, Wanted
@@ -98,7 +98,7 @@ def _totals(buckets: int, batches: Iterator[CountedDocuments]) -> Iterator[Keyed
     for batch in batches:
         spellings = SpellingTotals(Sums(batch.counts.spellings, ["term"]))
         merge_into(states, [("spellings", spellings), ("terms", _by_group(batch))])
-        merge_into(states, [("irregular", Sums(batch.irregular, ["source", "reason"]))])
+        merge_into(states, [("irregular", irregular_sums(batch.irregular))])
     if states:
         yield "irregular", states["irregular"]
         yield "spellings", states["spellings"].trimmed()

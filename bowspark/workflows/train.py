@@ -20,7 +20,6 @@ from bowspark.lake.outputs.stored_vectors import StoredVectors, Vectors
 from bowspark.lake.storage import arrow_location
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
-from bowspark.models.naive_bayes import VARIANTS
 from bowspark.models.topics import Topic
 from bowspark.models.tuning import Placing
 from bowspark.progress import Progress, log
@@ -99,7 +98,7 @@ def _train(
         tested = job.open(test, replace(wanted, usual=corpus.column_names), reading)
     corpora = [corpus, tested] if tested else [corpus]
     store = RunStore(job.locate(out))
-    is_bayes = job.settings.model.classifier in ("nb", *VARIANTS) and not job.settings.tune.enabled
+    is_bayes = job.settings.model.is_naive_bayes and not job.settings.tune.enabled
     if (command == "topics" or not is_bayes) and (before := store.current()):
         job.prefer(before.manifest.engine)  # Their solvers differ, and so would the model.
     route = job.route(corpora, store.out)
