@@ -14,6 +14,7 @@ from bowspark.lake.inputs.batching import evenly_batched
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.reading import read_part
 from bowspark.lake.outputs.run_store import open_run
+from bowspark.lake.share import WHOLE
 from bowspark.progress import Progress
 from bowspark.settings import Settings
 from bowspark.text.decoding import as_texts
@@ -32,9 +33,9 @@ def show(model: str, data: str, options: list[str]) -> None:
     with Job(_settings(options), [model, data], Progress()) as job:
         run = open_run(job.locate(model))
         corpus = job.open([data], Wanted(label="needed", usual=run.manifest.inputs.columns))
-    parts = ((s, part) for s in corpus.sources if s.shard.layout for part in s.shard.layout.parts)
+    parts = ((s, part) for s in corpus.sources for part in s.shard.parts)
     documents = next(
-        evenly_batched(2**22, (d for s, p in parts for d in read_part(s, p, corpus.schema)))
+        evenly_batched(2**22, (d for s, p in parts for d in read_part(s, p, corpus.schema, WHOLE)))
     )
     texts = as_texts(documents.texts)
     hashes = text_hashes(texts)

@@ -12,6 +12,7 @@ import click
 from bowspark import __version__
 from bowspark.cli import applying, exploring, run_management, training
 from bowspark.cli.terminal import printable
+from bowspark.engines.allocator import keep_freed_memory
 from bowspark.errors import BowsparkError, without_secrets
 
 
@@ -60,6 +61,7 @@ def main(command: str | None = None) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Cron may give an encoding that lacks a label.
         sys.stdout.reconfigure(errors="backslashreplace")
+    keep_freed_memory()
     sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
 
 

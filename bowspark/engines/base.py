@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 import pyarrow as pa
@@ -19,29 +20,35 @@ U = TypeVar("U")
 # A state is anything with `merge(other)`, which may reuse itself for the result.
 Keyed = tuple[Hashable, Any]
 States = dict[Any, Any]
-# One task's work: from its batches to keyed states and, where there is a sink, tables of rows.
-# A task can run twice, so a step has no other effects.
-Step = Callable[[Iterator[T]], Iterable[Keyed | pa.Table]]
+# One task's work, from its batches to keyed states. It can run twice, so it has no other effects.
+Step = Callable[[Iterator[T]], Iterable[Keyed]]
+WritingStep = Callable[[Iterator[T]], Iterable[Keyed | pa.Table]]
 Then = Callable[[Any, Any], Keyed]
 
 
 class Batches(ABC, Generic[T]):
     """Batches that are not read yet, spread over tasks."""
 
+    size: int  # About how many bytes will be read.
+
     @abstractmethod
     def map(self, function: Callable[[T], U]) -> "Batches[U]": ...
 
     @abstractmethod
-    def reduce(self, step: Step[T], then: Then | None = None, sink: Sink | None = None) -> States:
+    def reduce(self, step: Step[T], then: Then | None = None) -> States:
         """Merge the states of each key, away from the driver.
 
         `then` turns each merged state into a new keyed state, and those are merged in turn.
-        With a sink, an engine may run the step twice: once for the rows, once for the states.
         """
 
     @abstractmethod
-    def write(self, step: Step[T], sink: Sink) -> States:
-        """Write rows in one pass. States must be small, since every task's go to the driver."""
+    def write(self, step: WritingStep[T], sink: Sink) -> States:
+        """Write the step's tables. States must be small, since every task's go to the driver."""
+
+    def write_and_reduce(self, rows: Callable[[T], pa.Table], sink: Sink, step: Step[T]) -> States:
+        """In one pass, where the engine can."""
+        self.write(partial(map, rows), sink)
+        return self.reduce(step)
 
 
 class Route(Protocol):

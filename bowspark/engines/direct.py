@@ -1,16 +1,14 @@
 """The direct route: tasks read and write the files themselves, with pyarrow."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
-from math import ceil
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
-from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U
+from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U, WritingStep
+from bowspark.engines.tasks import Parallelism, Stretch, Task
 from bowspark.errors import DamagedInputError
 from bowspark.features.documents import CountedDocuments, Documents
 from bowspark.features.sums import Total
@@ -19,23 +17,15 @@ from bowspark.lake.inputs.corpus import Corpus, Source
 from bowspark.lake.inputs.layout import Part
 from bowspark.lake.inputs.reading import read_part
 from bowspark.lake.outputs.packs import read_pack
-from bowspark.lake.outputs.sink import Sink, SinkWriter
+from bowspark.lake.outputs.sink import Sink, sink_writer
 from bowspark.lake.outputs.stored_vectors import read_batches
-from bowspark.lake.storage import Entry
+from bowspark.lake.share import Share
+from bowspark.lake.storage import Entry, Location
 from bowspark.settings import TextSettings
 from bowspark.text.analyzer import batch_bytes
 
-_LEAST_TASK_BYTES = 2 * 2**20
-_MOST_TASK_BYTES = 128 * 2**20
-
-Reader = Callable[[], Iterable[Any]]
-
-
-@dataclass(frozen=True)
-class Task:
-    number: int
-    readers: list[Reader]
-
+# Each reader of a part decodes all that comes before its share, so past this they gain nothing.
+_MOST_READERS_OF_A_PART = 16
 
 Work = Callable[[Task], Iterator[Keyed]]
 
@@ -44,9 +34,9 @@ class Runner(Protocol):
     """Runs tasks somewhere, and merges their states."""
 
     @property
-    def cores(self) -> int: ...
+    def parallelism(self) -> Parallelism: ...
 
-    def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States: ...
+    def reduce(self, tasks: list[Task], work: Work, then: Then | None, size: int) -> States: ...
 
     def provide(self, text: TextSettings) -> None:
         """Give the workers whatever data these settings need."""
@@ -62,69 +52,93 @@ class DirectRoute:
 
     @property
     def cores(self) -> int:
-        return self.runner.cores
+        return self.runner.parallelism.cores
 
-    def documents(self, corpus: Corpus, text: TextSettings) -> "DirectBatches[Documents]":
+    def documents(self, corpus: Corpus, text: TextSettings) -> Batches[Documents]:
         self.runner.provide(text)
-        tasks = self._tasks_over(
-            corpus, lambda source, part: partial(read_part, source, part, corpus.schema)
-        )
-        return DirectBatches(self.runner, tasks, partial(evenly_batched, batch_bytes(text)))
+        parts = self._parts(corpus, read_part)
+        return self._batches(parts, partial(evenly_batched, batch_bytes(text)))
 
     def damage(self, corpus: Corpus) -> dict[str, str]:
-        def reader(source: Source, part: Part) -> Reader:
-            return lambda: damage_in(source, read_part(source, part, schema))
+        def read(source: Source, part: Part, schema: pa.Schema, share: Share) -> Iterator[Keyed]:
+            return damage_in(source, read_part(source, part, schema, share))
 
-        schema = corpus.schema
-        found = DirectBatches[Keyed](self.runner, self._tasks_over(corpus, reader), iter).reduce(
-            iter
-        )
-        return {file: total.value[0] for file, total in sorted(found.items())}
+        return damage_by_file(self._batches(self._parts(corpus, read)).reduce(iter))
 
-    def _tasks_over(self, corpus: Corpus, reader: Callable[[Source, Part], Reader]) -> list[Task]:
-        layouts = [(source, source.shard.layout) for source in corpus.sources]
-        parts = [(s, part) for s, layout in layouts if layout for part in layout.parts]
-        return _tasks([(reader(source, part), part.size) for source, part in parts], self.cores)
+    def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> Batches[pa.RecordBatch]:
+        return self._files(files, read_batches)
 
-    def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "DirectBatches[pa.RecordBatch]":
-        parts = [(partial(read_batches, file.location), file.size) for file in files]
-        return DirectBatches(self.runner, _tasks(parts, self.cores), iter)
+    def counted(self, packs: Sequence[Entry]) -> Batches[CountedDocuments]:
+        return self._files(packs, read_pack)
 
-    def counted(self, packs: Sequence[Entry]) -> "DirectBatches[CountedDocuments]":
-        parts = [(partial(read_pack, pack.location), pack.size) for pack in packs]
-        return DirectBatches(self.runner, _tasks(parts, self.cores), iter)
+    def _parts(
+        self, corpus: Corpus, read: Callable[[Source, Part, pa.Schema, Share], Iterator[Any]]
+    ) -> list[Stretch]:
+        readers = min(self.cores, _MOST_READERS_OF_A_PART)
+        return [
+            Stretch(
+                partial(read, s, part, corpus.schema), part.size, readers if part.streams else 1
+            )
+            for s in corpus.sources
+            for part in s.shard.parts
+        ]
+
+    def _files(
+        self, files: Sequence[Entry], read: Callable[[Location, Share], Iterator[T]]
+    ) -> Batches[T]:
+        """Ours have small row groups, so any number of tasks can share one."""
+        return self._batches([Stretch(partial(read, f.location), f.size, f.size) for f in files])
+
+    def _batches(
+        self, stretches: list[Stretch], prepare: Callable[[Iterator[Any]], Iterator[Any]] = iter
+    ) -> Batches[Any]:
+        tasks, size = self.runner.parallelism.tasks(stretches), sum(s.size for s in stretches)
+        return DirectBatches(self.runner, tasks, size, lambda task: prepare(task.read()))
 
 
 @dataclass(frozen=True)
 class DirectBatches(Batches[T]):
+    """What goes to a task must not mention `self`, which holds the session."""
+
     runner: Runner
     tasks: list[Task]
-    prepare: Callable[[Iterator[Any]], Iterator[T]]
+    size: int
+    read: Callable[[Task], Iterator[T]]
 
-    def map(self, function: Callable[[T], U]) -> "DirectBatches[U]":
-        prepare = self.prepare
-        return DirectBatches(self.runner, self.tasks, lambda read: map(function, prepare(read)))
+    def map(self, function: Callable[[T], U]) -> Batches[U]:
+        read = self.read
+        return replace(cast(DirectBatches[U], self), read=lambda task: map(function, read(task)))
 
-    def reduce(self, step: Step[T], then: Then | None = None, sink: Sink | None = None) -> States:
-        return self.runner.reduce(self.tasks, partial(_run, self.reader(), step, sink), then)
+    def reduce(self, step: Step[T], then: Then | None = None) -> States:
+        read = self.read
+        return self.runner.reduce(self.tasks, lambda task: iter(step(read(task))), then, self.size)
 
-    def reader(self) -> Callable[[Task], Iterator[T]]:
-        prepare = self.prepare
-        return lambda task: prepare(chain.from_iterable(read() for read in task.readers))
+    def write(self, step: WritingStep[T], sink: Sink) -> States:
+        read = self.read
 
-    def write(self, step: Step[T], sink: Sink) -> States:
-        return self.runner.collect(self.tasks, partial(_run, self.reader(), step, sink))
+        def work(task: Task) -> Iterator[Keyed]:
+            with sink_writer(sink, task.number) as write:
+                for item in step(read(task)):
+                    if isinstance(item, pa.Table):
+                        write(item)
+                    else:
+                        yield item
 
+        return self.runner.collect(self.tasks, work)
 
-def _run(
-    read: Callable[[Task], Iterator[T]], step: Step[T], sink: Sink | None, task: Task
-) -> Iterator[Keyed]:
-    with SinkWriter(sink, task.number) if sink else nullcontext() as writer:
-        for item in step(read(task)):
-            if not isinstance(item, pa.Table):
-                yield item
-            elif writer:
-                writer.write(item)
+    def write_and_reduce(self, rows: Callable[[T], pa.Table], sink: Sink, step: Step[T]) -> States:
+        read = self.read
+
+        def work(task: Task) -> Iterator[Keyed]:
+            with sink_writer(sink, task.number) as write:
+
+                def written(batch: T) -> T:
+                    write(rows(batch))
+                    return batch
+
+                yield from step(map(written, read(task)))
+
+        return self.runner.reduce(self.tasks, work, None, self.size)
 
 
 def damage_in(source: Source, documents: Iterator[Documents]) -> Iterator[Keyed]:
@@ -135,20 +149,5 @@ def damage_in(source: Source, documents: Iterator[Documents]) -> Iterator[Keyed]
         yield source.shard.origin, Total([str(error)])
 
 
-def task_count(size: int, cores: int) -> int:
-    """Few tasks, since each has a fixed cost, but a number that keeps all cores busy to the end."""
-    return max(
-        1, min(cores * ceil(size / cores / _MOST_TASK_BYTES), ceil(size / _LEAST_TASK_BYTES))
-    )
-
-
-def _tasks(parts: Sequence[tuple[Reader, int]], cores: int) -> list[Task]:
-    """Neighbouring parts, in equal shares."""
-    total = sum(size for _, size in parts)
-    count = task_count(total, cores)
-    shares, before = [], 0
-    for reader, size in parts:
-        shares.append(((before + size // 2) * count // (total + 1), reader))
-        before += size
-    groups = groupby(shares, key=lambda share: share[0])
-    return [Task(n, [reader for _, reader in group]) for n, (_, group) in enumerate(groups)]
+def damage_by_file(states: States) -> dict[str, str]:
+    return {file: total.value[0] for file, total in sorted(states.items())}

@@ -1,13 +1,14 @@
 """The embedded engine: one process, a pool of threads, and no JVM."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Lock
 from typing import Any
 
 from bowspark.engines.base import Route, States, Then, merge_into
-from bowspark.engines.direct import DirectRoute, Task, Work
+from bowspark.engines.direct import DirectRoute, Work
+from bowspark.engines.tasks import Parallelism, Task
 from bowspark.errors import InputError
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
@@ -29,7 +30,7 @@ class EmbeddedEngine:
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self.cores = min(usable_cores(), _MOST_THREADS)
+        self.parallelism = Parallelism(min(usable_cores(), _MOST_THREADS))
 
     def locate(self, path: str) -> Location:
         return arrow_location(path)
@@ -46,24 +47,28 @@ class EmbeddedEngine:
     def provide(self, text: TextSettings) -> None:
         """Threads see what this process sees."""
 
-    def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States:
+    def reduce(self, tasks: list[Task], work: Work, then: Then | None, size: int) -> States:
         states = self.collect(tasks, work)
-        return merge_into({}, (then(*keyed) for keyed in states.items())) if then else states
+        if then is None:
+            return states
+        with ThreadPoolExecutor(self.parallelism.cores) as pool:
+            return merge_into({}, pool.map(lambda key: then(key, states.pop(key)), list(states)))
 
     def collect(self, tasks: list[Task], work: Work) -> States:
         states: States = {}
-        merging, failed = Lock(), Event()
+        locks: dict[Hashable, Lock] = {}
+        failed = Event()
 
         def run(task: Task) -> None:
             try:
                 for keyed in () if failed.is_set() else work(task):
-                    with merging:
+                    with locks.setdefault(keyed[0], Lock()):
                         merge_into(states, [keyed])
             except BaseException:
                 failed.set()
                 raise
 
-        with ThreadPoolExecutor(self.cores) as pool:
+        with ThreadPoolExecutor(self.parallelism.cores) as pool:
             for done, _ in enumerate(pool.map(run, tasks), 1):
                 self._progress.advance(done, len(tasks))
         return states

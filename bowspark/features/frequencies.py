@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bowspark.features.counts import Counts
 from bowspark.features.sums import Sums
-from bowspark.text.buffers import STRING, Ints, offsets_of, string_bytes, whole
+from bowspark.text.buffers import STRING, Ints, string_bytes, whole
 
 FREQUENCIES = pa.schema({"term": STRING, "term_count": pa.int64(), "doc_count": pa.int64()})
 _BYTE_CODES = (np.arange(256, dtype=np.uint32) * np.uint32(0x9E3779B1)) ** np.uint32(3)
@@ -26,17 +26,13 @@ def frequencies(counts: Counts) -> Sums:
     return Sums(table.filter(doc_counts > 0), ["term"], folded=True)
 
 
-def bucket_count(cores: int) -> int:
-    return min(8 * cores, 4096)
+def bucket_count(size: int) -> int:
+    """For this many bytes of input. Every task pays a little for every bucket."""
+    return min(max(min(size // 2**22 + 1, 64), size // 2**27), 1_024)
 
 
 def in_buckets(totals: Sums, count: int) -> Iterator[Sums]:
-    table = totals.table()
-    buckets = _bucket_hashes(whole(table["term"])) % count
-    table = table.take(np.argsort(buckets.astype(np.uint16), kind="stable"))
-    sizes = np.bincount(buckets, minlength=count)
-    for start, size in zip(offsets_of(sizes), sizes, strict=False):
-        yield totals.with_table(table.slice(start, size))
+    return totals.split(lambda table: _bucket_hashes(whole(table["term"])) % count, count)
 
 
 def _bucket_hashes(terms: pa.Array) -> Ints:

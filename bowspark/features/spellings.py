@@ -6,15 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.features.sums import Sums
-from bowspark.text.analyzer import NO_SPELLINGS, STEM_AND_WORD
+from bowspark.text.analyzer import STEM_AND_WORD
 from bowspark.text.buffers import strings, whole
 
 MOST_IN_A_BATCH = 20_000
 _MOST_IN_ALL = 200_000
-
-
-def no_spellings() -> Sums:
-    return Sums(NO_SPELLINGS, ["term"], folded=True)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Tables that add up: the state behind every total that tasks compute in parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from bowspark.text.buffers import whole
+from bowspark.text.buffers import Ints, grouping, whole
 
 _LEAST_ROWS_TO_FOLD = 1_000_000
 
@@ -34,18 +35,26 @@ class Sums:
         self._keys = list(keys)
         self._parts = [table]
         self._folded = folded
+        self.size = len(table)  # Counting the rows that wait.
 
     def merge(self, other: "Sums") -> "Sums":
         self._parts += other._parts
         self._folded = False
-        waiting = sum(len(part) for part in self._parts[1:])
-        if waiting > max(len(self._parts[0]), _LEAST_ROWS_TO_FOLD) or len(self._parts) > 1_000:
+        self.size += other.size
+        if (
+            self.size - len(self._parts[0]) > max(len(self._parts[0]), _LEAST_ROWS_TO_FOLD)
+            or len(self._parts) > 1_000
+        ):
             self.table()
         return self
 
-    @property
-    def size(self) -> int:
-        return sum(len(part) for part in self._parts)
+    def split(self, groups_of: Callable[[pa.Table], Ints], count: int) -> Iterator["Sums"]:
+        """Without folding first: a small hash table fits the cache, and is three times as fast."""
+        table = pa.concat_tables(self._parts).combine_chunks()
+        order, bounds = grouping(groups_of(table), count)
+        table = table.take(order)
+        for start, stop in pairwise(bounds.tolist()):
+            yield Sums(table[start:stop], self._keys, folded=self._folded)
 
     def with_table(self, distinct: pa.Table) -> "Sums":
         return Sums(distinct, self._keys, folded=True)
@@ -53,7 +62,7 @@ class Sums:
     def table(self) -> pa.Table:
         if not self._folded:
             self._parts = [_folded(pa.concat_tables(self._parts), self._keys)]
-            self._folded = True
+            self._folded, self.size = True, len(self._parts[0])
         return self._parts[0]
 
     def __reduce__(self) -> tuple[Any, ...]:

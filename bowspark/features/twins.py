@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from bowspark.features.documents import CountedDocuments, Documents, checked_texts, text_hashes
-from bowspark.text.buffers import Ints, as_mask, offsets_of
+from bowspark.text.buffers import Ints, as_mask, grouping
 
 _MOST_HASHES = 1_000_000
 
@@ -29,21 +29,24 @@ class LabelledHashes:
         hashes = documents.column("text_hash").to_numpy()[rows]
         return cls([np.stack([hashes, codes[labels.indices.filter(rows).to_numpy()]])])
 
+    @classmethod
+    def none(cls) -> "LabelledHashes":
+        return cls([np.zeros((2, 0), np.uint64)])
+
     def merge(self, other: "LabelledHashes") -> "LabelledHashes":
         self.parts += other.parts
         return self
 
     def in_buckets(self, count: int) -> Iterator["LabelledHashes"]:
         pairs = np.hstack(self.parts)
-        buckets = (pairs[0] % np.uint64(count)).astype(np.uint16)
-        ends = offsets_of(np.bincount(buckets, minlength=count))[1:-1]
-        for part in np.hsplit(pairs[:, np.argsort(buckets, kind="stable")], ends):
+        order, bounds = grouping(pairs[0] % np.uint64(count), count)
+        for part in np.hsplit(pairs.take(order, axis=1), bounds[1:-1]):
             yield LabelledHashes([part])
 
     def conflicts(self) -> int:
         """How many texts have more than one label."""
         pairs = np.hstack(self.parts)
-        hashes, labels = pairs[:, np.argsort(pairs[0])]
+        hashes, labels = pairs.take(np.argsort(pairs[0]), axis=1)
         return len(np.unique(hashes[1:][(hashes[1:] == hashes[:-1]) & (labels[1:] != labels[:-1])]))
 
 

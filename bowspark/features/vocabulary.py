@@ -1,6 +1,7 @@
 """The terms that have a column, and how to find those columns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from bowspark.features.hashing import bucket_names, bucket_numbers, hash_columns
 from bowspark.features.spellings import Spellings
 from bowspark.settings import VocabularySettings
 from bowspark.text.buffers import Ints, strings, whole
-from bowspark.text.memo import positions_in
+from bowspark.text.lookup import is_sorted, positions_in, positions_in_sorted
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,14 @@ class Vocabulary:
 
     def columns(self, terms: pa.Array) -> Ints:
         """Each of these distinct terms' column, or -1."""
-        return hash_columns(terms, len(self)) if self.is_hashed else positions_in(self.terms, terms)
+        if self.is_hashed:
+            return hash_columns(terms, len(self))
+        find = positions_in_sorted if self._is_sorted and is_sorted(terms) else positions_in
+        return find(self.terms, terms)
+
+    @cached_property
+    def _is_sorted(self) -> bool:
+        return is_sorted(self.terms)
 
     def project(self, counts: Counts) -> csr_matrix:
         """The counts in this vocabulary's columns. Other terms are left out."""

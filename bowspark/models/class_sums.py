@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -13,23 +14,33 @@ _CELLS_IN_A_STRIPE = 2**20
 
 @dataclass
 class Stripe:
-    """A range of the flattened sums. It is sparse in transit, and dense once stripes are added."""
+    """A range of the flattened sums. Without `cells` it is dense, as it is after a merge."""
 
     size: int
     cells: Ints | None
     values: Floats
 
-    def dense(self) -> Floats:
-        if self.cells is not None:
-            values = np.zeros(self.size)
-            values[self.cells] = self.values
-            self.values, self.cells = values, None
-        return self.values
+    @classmethod
+    def compact(cls, values: Floats) -> "Stripe":
+        cells = np.flatnonzero(values != 0)
+        if len(cells) > len(values) // 2:
+            return cls(len(values), None, values.copy())
+        return cls(len(values), cells.astype(np.int32), values[cells])
+
+    def add_to(self, totals: Floats) -> None:
+        totals[slice(None) if self.cells is None else self.cells] += self.values
 
     def merge(self, other: "Stripe") -> "Stripe":
-        totals = self.dense()
-        totals[slice(None) if other.cells is None else other.cells] += other.values
-        return self
+        total = self
+        if self.cells is not None:
+            total = Stripe(self.size, None, np.zeros(self.size))
+            self.add_to(total.values)
+        other.add_to(total.values)
+        return total
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        sent = Stripe.compact(self.values) if self.cells is None else self
+        return Stripe, (sent.size, sent.cells, sent.values)
 
 
 class ClassSums:
@@ -51,11 +62,9 @@ class ClassSums:
     def stripes(self) -> Iterator[tuple[int, Stripe]]:
         flat = self.totals.reshape(-1)
         for number, start in enumerate(range(0, len(flat), _CELLS_IN_A_STRIPE)):
-            part = flat[start : start + _CELLS_IN_A_STRIPE]
-            cells = np.flatnonzero(part != 0)
-            yield number, Stripe(len(part), cells.astype(np.int32), part[cells])
+            yield number, Stripe.compact(flat[start : start + _CELLS_IN_A_STRIPE])
 
     def fill(self, stripes: Iterable[tuple[int, Stripe]]) -> None:
         for number, stripe in stripes:
             start = number * _CELLS_IN_A_STRIPE
-            self.totals.reshape(-1)[start : start + stripe.size] = stripe.dense()
+            stripe.add_to(self.totals.reshape(-1)[start : start + stripe.size])

@@ -55,25 +55,27 @@ class NaiveBayes:
 
 
 def _multinomial(evidence: Evidence, smoothing: float) -> Floats:
-    return _log_share(evidence.sums, evidence.class_weights + evidence.terms * smoothing, smoothing)
+    wholes = evidence.class_weights + evidence.terms * smoothing
+    return _log_share(evidence.sums + smoothing, wholes)
 
 
 def _complement(evidence: Evidence, smoothing: float) -> Floats:
     others = evidence.sums.sum(axis=1, keepdims=True) - evidence.sums
+    others += smoothing
     other_weights = evidence.class_weights.sum() - evidence.class_weights
-    theta = _log_share(others, other_weights + evidence.terms * smoothing, smoothing)
+    theta = _log_share(others, other_weights + evidence.terms * smoothing)
     return np.negative(theta, out=theta)
 
 
 def _bernoulli(evidence: Evidence, smoothing: float) -> Floats:
-    return _log_share(evidence.sums, evidence.class_rows + 2 * smoothing, smoothing)
+    return _log_share(evidence.sums + smoothing, evidence.class_rows + 2 * smoothing)
 
 
-def _log_share(parts: Floats, wholes: Floats, smoothing: float) -> Floats:
-    shares = parts + smoothing
-    np.log(shares, out=shares)
-    shares -= np.log(wholes)
-    return shares
+def _log_share(parts: Floats, wholes: Floats) -> Floats:
+    """In place: these can be the largest arrays of a run."""
+    np.log(parts, out=parts)
+    parts -= np.log(wholes)
+    return parts
 
 
 _THETA = {"multinomial": _multinomial, "complement": _complement, "bernoulli": _bernoulli}

@@ -9,10 +9,12 @@ from bowspark.text.buffers import Ints, Mask
 
 _MOST_ROWS = 5_000
 _MOST_CELLS = 1_000_000
+_MOST_PRODUCTS = 200_000_000  # Scoring multiplies each cell by each class's weight.
 
 
-def validation_share(rows: int, cells: int) -> float:
-    return min(_MOST_ROWS / max(rows, 1), _MOST_CELLS / max(cells, 1))
+def validation_share(rows: int, cells: int, classes: int) -> float:
+    most_cells = min(_MOST_CELLS, _MOST_PRODUCTS / classes)
+    return min(_MOST_ROWS / max(rows, 1), most_cells / max(cells, 1))
 
 
 def sampled(text_hashes: Ints, share: float) -> Mask:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from bowspark.features.counts import sparse_rows
-from bowspark.models.class_sums import ClassSums
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
 from bowspark.models.sample import Sample
 from bowspark.settings import ModelSettings
@@ -68,17 +68,18 @@ class Fold:
         self._absent = rows.vectors.getnnz(axis=0) == 0
         self._all_sums = evidence.sums
         columns = (np.cumsum(~self._absent) - 1)[rows.vectors.indices]
-        sums = evidence.sums[~self._absent]
-        vectors = sparse_rows(rows.vectors.data, columns, rows.vectors.indptr, len(sums))
-        own = ClassSums(len(sums), class_count)
-        own.add(vectors.multiply(rows.copies[:, None]).tocsr(), rows.classes)
-        sums = np.maximum(sums - own.totals, 0)
+        present = np.flatnonzero(~self._absent)
+        vectors = sparse_rows(rows.vectors.data, columns, rows.vectors.indptr, len(present))
+        copies = (rows.copies.astype(float), (rows.classes, np.arange(len(rows.classes))))
+        own = (csr_matrix(copies, (class_count, len(rows.classes))) @ vectors).tocoo()
+        sums = evidence.sums[present]  # The only dense copy: with many classes it is large.
+        sums[own.col, own.row] = np.maximum(sums[own.col, own.row] - own.data, 0)
         # A term that only these rows have would not be in the vocabulary of a real fit.
         known = sums.sum(axis=1) > _ROUNDING
         self._vectors = vectors[:, known]
         self._evidence = Evidence(
-            sums[known],
-            np.maximum(evidence.class_weights - own.totals.sum(axis=0), 0),
+            sums if known.all() else sums[known],
+            np.maximum(evidence.class_weights - np.bincount(own.row, own.data, class_count), 0),
             evidence.class_rows - np.bincount(rows.classes, rows.copies, class_count),
             max(evidence.terms - int((~known).sum()), 1),
             evidence.row_weights,

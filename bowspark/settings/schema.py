@@ -161,6 +161,7 @@ class SparkSettings:
     engine: Literal["auto", "spark", "embedded"] = "auto"
     master: str | None = None
     io: Literal["auto", "dataframe", "direct"] = "auto"
+    partitions: Annotated[int | None, Within(1, 2**16)] = None
     # May hold credentials, so it is never printed or stored.
     conf: dict[str, Any] = field(default_factory=dict, repr=False)
 

@@ -40,6 +40,12 @@ def offsets_of(lengths: Ints) -> Ints:
     return offsets
 
 
+def grouping(groups: Ints, count: int) -> tuple[Ints, Ints]:
+    """The order that brings equal numbers (below 65,536) together, and where each one starts."""
+    order = np.argsort(groups.astype(np.uint16), kind="stable")
+    return order, offsets_of(np.bincount(groups.astype(np.intp), minlength=count))
+
+
 def as_mask(flags: pa.Array) -> Mask:
     return np.asarray(flags, dtype=bool)
 

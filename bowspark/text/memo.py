@@ -8,26 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.text.buffers import Ints, strings
+from bowspark.text.buffers import strings
+from bowspark.text.lookup import positions_in
 
 _FEW = 2_000
 _MOST_REMEMBERED = 1_000_000
 
 
-def positions_in(many: pa.Array, wanted: pa.Array) -> Ints:
-    """Where each of the distinct `wanted` strings is in `many`, or -1."""
-    # Arrow hashes its second argument anew on each call, so that is the shorter list.
-    matches = pc.index_in(many, wanted).fill_null(-1).to_numpy()
-    positions = np.full(len(wanted) + 1, -1, np.int32)
-    positions[matches] = np.arange(len(many), dtype=np.int32)
-    return positions[:-1]
-
-
 class ColumnMemo:
     """Answers are kept in Arrow arrays: a fifth of the look-up time of a dict, and less memory."""
 
-    def __init__(self, function: Callable[[str], str]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[[str], str], only: str | None = None) -> None:
+        """The function must leave alone the strings that do not match the pattern `only`."""
+        self._function, self._only = function, only
         self._recent = lru_cache(2**16)(function)
         self._lock = Lock()
         self._inputs = self._outputs = strings([])
@@ -36,9 +29,11 @@ class ColumnMemo:
         if len(values) < _FEW:
             with self._lock:  # Not every stemmer can be shared by threads.
                 return strings([self._recent(value) for value in values.to_pylist()])
-        distinct = values.dictionary_encode()
+        chosen = pc.match_substring_regex(values, self._only or "")
+        distinct = values.filter(chosen).dictionary_encode()
         with self._lock:
-            return self._look_up(distinct.dictionary).take(distinct.indices)
+            answers = self._look_up(distinct.dictionary)
+        return pc.replace_with_mask(values, chosen, answers.take(distinct.indices))
 
     def _look_up(self, values: pa.Array) -> pa.Array:
         positions = positions_in(self._inputs, values)

@@ -1,7 +1,6 @@
 """The stemmers."""
 
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 
 from bowspark.errors import InputError
@@ -9,8 +8,11 @@ from bowspark.settings import TextSettings
 from bowspark.text.nltk_stemmers import nltk_module
 
 Stemmer = Callable[[str], str]
-# Every suffix and every exception of the English Snowball stemmer ends in one of these.
-_ENGLISH_ENDINGS = ("s", "e", "l", "y", "i", "ed", "ing", "ion", "er", "or", "ism", "nt", "ic")
+# The English Snowball stemmer lowers, drops apostrophes, and has suffixes and exceptions that all
+# end in one of these. Half of all distinct words are names and codes that do not.
+_ENGLISH_MAY_CHANGE = (
+    r"[^\p{Ll}\p{Lo}\p{Nd}]|(s|e|y|ed|ing|ion|er|ator|ism|[ae]nt|ic|[alu]l|li|nci|iti|ogi)$"
+)
 _NO_PYSTEMMER = "text.stemmer=pystemmer needs that package. Install it: pip install PyStemmer"
 
 
@@ -24,6 +26,12 @@ def make_stemmer(settings: TextSettings) -> Stemmer | None:
     if settings.stemmer == "pystemmer":
         return _pystemmer(settings.language)
     return _snowball(settings.language) if settings.stemmer == "snowball" else None
+
+
+def may_change(settings: TextSettings) -> str | None:
+    """A pattern that every word matches whose stem is not the word itself, if we know one."""
+    is_english = (settings.stemmer, settings.language) == ("snowball", "english")
+    return _ENGLISH_MAY_CHANGE if is_english else None
 
 
 def stemmer_version(settings: TextSettings) -> str | None:
@@ -42,14 +50,7 @@ def _snowball(language: str) -> Stemmer | None:
         return None
     if language == "arabic":  # This one remembers earlier words, so stems would depend on order.
         return lambda word: snowball(language).stem(word) or word
-    stem = snowball(language).stem
-    return partial(_english, stem) if language == "english" else stem
-
-
-def _english(stem: Stemmer, word: str) -> str:
-    """Half of all distinct words are names and codes that no rule of the stemmer can touch."""
-    is_untouched = word.isalnum() and not word.endswith(_ENGLISH_ENDINGS) and word == word.lower()
-    return word if is_untouched else stem(word)
+    return snowball(language).stem
 
 
 def _pystemmer(language: str) -> Stemmer:

@@ -11,7 +11,7 @@ from bowspark.text.buffers import Mask, as_mask, strings
 from bowspark.text.cleaning import URL_REMAINS, turkish_capitals_lowered
 from bowspark.text.memo import ColumnMemo
 from bowspark.text.spelling import respelled
-from bowspark.text.stemming import make_stemmer
+from bowspark.text.stemming import make_stemmer, may_change
 from bowspark.text.stop_words import stop_list
 from bowspark.text.unicode_words import stands_alone
 
@@ -22,7 +22,7 @@ class WordRules:
     def __init__(self, settings: TextSettings) -> None:
         self._settings = settings
         stem = make_stemmer(settings)
-        self._stems = ColumnMemo(stem) if stem else None
+        self._stems = ColumnMemo(stem, may_change(settings)) if stem else None
         words = strings([*stop_list(settings), *(URL_REMAINS if "urls" in settings.strip else ())])
         if settings.language == "turkish" and settings.lowercase:
             words = turkish_capitals_lowered(words)

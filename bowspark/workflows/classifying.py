@@ -17,7 +17,7 @@ from bowspark.models.class_weights import class_weights
 from bowspark.models.classifier import Classifier, class_numbers
 from bowspark.models.model import Model
 from bowspark.models.naive_bayes import NaiveBayes
-from bowspark.models.sample import Sample, validation_share
+from bowspark.models.sample import Sample
 from bowspark.models.selection import choices, choose
 from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
 from bowspark.settings import ModelSettings, WeightingSettings
@@ -86,7 +86,7 @@ class Classifying:
         shards = shard_count(size[0], size[1], self.route.cores)
         solving = Solving(self.route.spark, problem, len(vectorizer.idf), shards)
         temperature = (
-            solving.temperature(rows, validation_share(*size)) if settings.calibrate else 1.0
+            solving.temperature(rows, found.validation_share) if settings.calibrate else 1.0
         )
         classifier = Classifier(settings.classifier, labels, solving.scorer(rows), temperature)
         details = (

@@ -74,7 +74,7 @@ class Fitter:
 
     def survey(self, holdout: Holdout) -> Survey:
         self.progress.step("Choosing the vocabulary")
-        found = survey(self.counted, holdout, self.settings.vocabulary, self.route.cores)
+        found = survey(self.counted, holdout, self.settings.vocabulary)
         if found is None:
             raise InputError(
                 f"0 rows were read from {listing(self.corpus.names)}. Check the input."

@@ -3,18 +3,22 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 from bowspark.engines.base import Batches, Keyed, States, merge_into
 from bowspark.features.candidates import Candidates, countable
 from bowspark.features.census import Census
 from bowspark.features.documents import CountedDocuments
-from bowspark.features.frequencies import bucket_count, frequencies, in_buckets, no_frequencies
+from bowspark.features.frequencies import bucket_count, frequencies, in_buckets
 from bowspark.features.holdout import Holdout, Split
-from bowspark.features.spellings import Spellings, SpellingTotals, no_spellings
-from bowspark.features.sums import Sums, Total
+from bowspark.features.spellings import Spellings, SpellingTotals
+from bowspark.features.sums import Sums
 from bowspark.features.twins import LabelledHashes
+from bowspark.models.sample import validation_share
 from bowspark.settings import VocabularySettings
+
+_MOST_WAITING_TERMS = 500_000
 
 
 @dataclass(frozen=True)
@@ -25,61 +29,95 @@ class Survey:
     spellings: Spellings
     conflicts: int  # Texts that have more than one label.
 
+    @property
+    def validation_share(self) -> float:
+        rows, cells = (self.census.total(name, Split.TRAIN) for name in ("rows", "cells"))
+        return validation_share(rows, cells, len(self.census.classes()))
+
 
 def survey(
-    counted: Batches[CountedDocuments], holdout: Holdout, settings: VocabularySettings, cores: int
+    counted: Batches[CountedDocuments], holdout: Holdout, settings: VocabularySettings
 ) -> Survey | None:
     """None when there are no rows."""
-    step = partial(_totals, holdout, settings, bucket_count(cores))
+    step = partial(_tallies, holdout, settings, bucket_count(counted.size))
     states = counted.reduce(step, then=partial(_cut_off, settings))
-    if "census" not in states:
+    if not states:
         return None
-    census: Census = states["census"]
+    census, found = states["census"], states["findings"]
     if holdout.needs_label and (exempt := census.labels_only_held_out()):
-        return survey(counted, replace(holdout, exempt=tuple(exempt)), settings, cores)
-    spellings = Spellings.of(states["spellings"].sums.table())
-    return Survey(holdout, census, states["terms"], spellings, states.get("twins", Total(0)).value)
+        return survey(counted, replace(holdout, exempt=tuple(exempt)), settings)
+    spellings = Spellings.of(found.spellings.sums.table())
+    return Survey(holdout, census, found.candidates, spellings, found.conflicts)
 
 
 @dataclass(frozen=True)
-class _Bucket:
-    """Every task adds its training rows to every bucket, which `max_doc_share` needs."""
+class _Tally:
+    """Of some batches, or of one hash bucket of them."""
 
-    totals: Sums
-    documents: int
+    terms: Sums
+    spellings: Sums
+    texts: LabelledHashes
+    documents: int  # Every bucket has all the training rows, which `max_doc_share` needs.
 
-    def merge(self, other: "_Bucket") -> "_Bucket":
-        return _Bucket(self.totals.merge(other.totals), self.documents + other.documents)
+    def merge(self, other: "_Tally") -> "_Tally":
+        return _Tally(
+            self.terms.merge(other.terms),
+            self.spellings.merge(other.spellings),
+            self.texts.merge(other.texts),
+            self.documents + other.documents,
+        )
+
+    def in_buckets(self, count: int) -> Iterator[Keyed]:
+        parts = (in_buckets(self.terms, count), in_buckets(self.spellings, count))
+        return enumerate(map(_Tally, *parts, self.texts.in_buckets(count), repeat(self.documents)))
 
 
-def _totals(
+@dataclass(frozen=True)
+class _Findings:
+    """What is left of a tally for the driver. Its size has a bound, whatever the input."""
+
+    candidates: Candidates
+    spellings: SpellingTotals
+    conflicts: int
+
+    def merge(self, other: "_Findings") -> "_Findings":
+        return _Findings(
+            self.candidates.merge(other.candidates),
+            self.spellings.merge(other.spellings),
+            self.conflicts + other.conflicts,
+        )
+
+
+def _tallies(
     holdout: Holdout,
     settings: VocabularySettings,
     buckets: int,
     batches: Iterator[CountedDocuments],
 ) -> Iterator[Keyed]:
-    states: States = {}
-    twins = LabelledHashes([])
-    totals, spellings, documents = no_frequencies(), no_spellings(), 0
+    census: States = {}
+    waiting: _Tally | None = None
     for batch in batches:
         splits = holdout.splits(batch)
+        merge_into(census, [("census", Census.of(batch, splits))])
         training = batch.counts.filter(splits == Split.TRAIN)
-        totals.merge(frequencies(countable(training, settings)))
-        documents += training.matrix.shape[0]
-        merge_into(states, [("census", Census.of(batch, splits))])
-        if holdout.needs_label:
-            twins.merge(LabelledHashes.of(batch))
-        spellings.merge(Sums(batch.counts.spellings, ["term"]))
-    yield from states.items()
-    yield "spellings", SpellingTotals(spellings).trimmed()
-    for number, part in enumerate(in_buckets(totals, buckets)):
-        yield number, _Bucket(part, documents)
-    yield from enumerate(twins.in_buckets(buckets) if twins.parts else (), buckets)
+        tally = _Tally(
+            frequencies(countable(training, settings)),
+            Sums(batch.counts.spellings, ["term"]),
+            LabelledHashes.of(batch) if holdout.needs_label else LabelledHashes.none(),
+            training.matrix.shape[0],
+        )
+        waiting = waiting.merge(tally) if waiting else tally
+        if waiting.terms.size > _MOST_WAITING_TERMS:
+            yield from waiting.in_buckets(buckets)
+            waiting = None
+    yield from waiting.in_buckets(buckets) if waiting else ()
+    yield from census.items()
 
 
 def _cut_off(settings: VocabularySettings, key: Hashable, state: Any) -> Keyed:
-    if key in ("census", "spellings"):
+    if key == "census":
         return key, state
-    if isinstance(state, LabelledHashes):
-        return "twins", Total(state.conflicts())
-    return "terms", Candidates.of(state.totals.table(), state.documents, settings)
+    candidates = Candidates.of(state.terms.table(), state.documents, settings)
+    return "findings", _Findings(
+        candidates, SpellingTotals(state.spellings).trimmed(), state.texts.conflicts()
+    )

@@ -55,7 +55,7 @@ def top_terms(
         route = job.route([corpus])
         counted = counted_afresh(route, corpus, text, _EVERY_SPELLING)
         progress.step("Counting words")
-        states = counted.reduce(partial(_totals, bucket_count(route.cores)), partial(_best, cuts))
+        states = counted.reduce(partial(_totals, bucket_count(counted.size)), partial(_best, cuts))
         irregular = irregular_totals(states["irregular"].table()) if states else {}
         for note in [*corpus.notes, *input_remarks(irregular, corpus.skipped)]:
             log.warning(note)

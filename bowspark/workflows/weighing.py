@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from bowspark.engines.base import Batches, Keyed, States, merge_into
 from bowspark.features.documents import CountedDocuments
-from bowspark.features.holdout import SPLIT_NAMES, Split
+from bowspark.features.holdout import SPLIT_NAMES, Holdout, Split
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.weighting import Weighted
 from bowspark.lake.inputs.corpus import Corpus
@@ -18,7 +19,7 @@ from bowspark.lake.storage import Location
 from bowspark.models.class_sums import ClassSums
 from bowspark.models.classifier import class_numbers
 from bowspark.models.naive_bayes import Evidence
-from bowspark.models.sample import Sample, sampled, validation_share
+from bowspark.models.sample import Sample, sampled
 from bowspark.text.buffers import Ints, whole
 from bowspark.workflows.survey import Survey
 
@@ -39,13 +40,8 @@ def vector_sink(run: Location, corpus: Corpus) -> Sink:
 def write_vectors(
     counted: Batches[CountedDocuments], found: Survey, vectorizer: Vectorizer, sink: Sink
 ) -> None:
-    holdout = found.holdout
-
-    def step(batches: Iterator[CountedDocuments]) -> Iterator[pa.Table]:
-        for batch in batches:
-            yield _vector_rows(batch, holdout.splits(batch), _weighted(batch, vectorizer))
-
-    counted.write(step, sink)
+    weighed = counted.map(partial(_Vectors.of, found.holdout, vectorizer))
+    weighed.write(partial(map, _Vectors.table), sink)
 
 
 def weigh_classes(
@@ -56,42 +52,47 @@ def weigh_classes(
     *,
     with_sample: bool,
 ) -> Weighed:
-    holdout, class_table, writes = found.holdout, found.census.classes(), sink is not None
+    class_table, terms = found.census.classes(), len(vectorizer.vocabulary)
     labels = whole(class_table["label"])
-    share = validation_share(*(found.census.total(name, Split.TRAIN) for name in ("rows", "cells")))
+    share = found.validation_share
+    step = partial(_class_totals, terms, labels, share if with_sample else 0)
+    weighed = counted.map(partial(_Vectors.of, found.holdout, vectorizer))
+    states = weighed.write_and_reduce(_Vectors.table, sink, step) if sink else weighed.reduce(step)
 
-    def step(batches: Iterator[CountedDocuments]) -> Iterator[Keyed | pa.Table]:
-        sums = ClassSums(len(vectorizer.vocabulary), len(labels))
-        states: States = {}
-        for batch in batches:
-            splits, weighted = holdout.splits(batch), _weighted(batch, vectorizer)
-            vectors = weighted.vectors
-            if writes:
-                yield _vector_rows(batch, splits, weighted)
-            classes = np.where(
-                splits == Split.TRAIN, class_numbers(batch.column("label"), labels), -1
-            )
-            sums.add(vectors, classes)
-            hashes = batch.column("text_hash").to_numpy()
-            if with_sample and (rows := (classes >= 0) & sampled(hashes, share)).any():
-                merge_into(
-                    states, [("sample", Sample.of(vectors[rows], classes[rows], hashes[rows]))]
-                )
-        yield from states.items()
-        yield from sums.stripes()
-
-    states = counted.reduce(step, sink=sink)
     sample = states.pop("sample", None)
-    sums = ClassSums(len(vectorizer.vocabulary), len(labels))
-    sums.fill(states.items())
+    sums = ClassSums(terms, len(labels))
+    sums.fill(states.popitem() for _ in range(len(states)))  # Each is freed in turn.
     return Weighed(Evidence.of(sums.totals, class_table["rows"].to_numpy().astype(float)), sample)
 
 
-def _weighted(batch: CountedDocuments, vectorizer: Vectorizer) -> Weighted:
-    return vectorizer.weigh_with_norms(vectorizer.vocabulary.project(batch.counts))
+@dataclass(frozen=True)
+class _Vectors:
+    documents: CountedDocuments
+    splits: Ints
+    weighted: Weighted
+
+    @classmethod
+    def of(cls, holdout: Holdout, vectorizer: Vectorizer, batch: CountedDocuments) -> "_Vectors":
+        known = vectorizer.vocabulary.project(batch.counts)
+        return cls(batch, holdout.splits(batch), vectorizer.weigh_with_norms(known))
+
+    def table(self) -> pa.Table:
+        rows = self.documents.rows.append_column("split", SPLIT_NAMES.take(self.splits))
+        rows = rows.append_column("features", vector_column(self.weighted.vectors))
+        return rows.append_column("norm", pa.array(self.weighted.norms))
 
 
-def _vector_rows(batch: CountedDocuments, splits: Ints, weighted: Weighted) -> pa.Table:
-    rows = batch.rows.append_column("split", SPLIT_NAMES.take(splits))
-    rows = rows.append_column("features", vector_column(weighted.vectors))
-    return rows.append_column("norm", pa.array(weighted.norms))
+def _class_totals(
+    terms: int, labels: pa.Array, sample_share: float, batches: Iterator[_Vectors]
+) -> Iterator[Keyed]:
+    sums = ClassSums(terms, len(labels))
+    states: States = {}
+    for batch in batches:
+        vectors, column = batch.weighted.vectors, batch.documents.column
+        classes = np.where(batch.splits == Split.TRAIN, class_numbers(column("label"), labels), -1)
+        sums.add(vectors, classes)
+        hashes = column("text_hash").to_numpy()
+        if (rows := (classes >= 0) & sampled(hashes, sample_share)).any():
+            merge_into(states, [("sample", Sample.of(vectors[rows], classes[rows], hashes[rows]))])
+    yield from states.items()
+    yield from sums.stripes()

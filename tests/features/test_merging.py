@@ -2,7 +2,7 @@
 
 import pickle
 from collections import Counter
-from functools import partial
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bowspark.engines.base import merge_into
-from bowspark.engines.direct import DirectBatches, Task
+from bowspark.engines.direct import DirectBatches
 from bowspark.features.documents import Documents, count_documents, text_hashes
 from bowspark.features.holdout import Holdout
 from bowspark.features.vectorizer import Vectorizer
@@ -27,6 +27,7 @@ ROWS = st.lists(
     st.tuples(st.lists(WORDS, max_size=6).map(" ".join), st.sampled_from(["a", "b", "c", None])),
     max_size=30,
 ).map(lambda rows: [("fig", "only"), *rows])
+SIZES = st.integers(0, 2 * 10**7)  # From one bucket to five.
 CUTS = st.builds(
     VocabularySettings,
     min_docs=st.integers(1, 3),
@@ -38,7 +39,7 @@ CUTS = st.builds(
 class PicklingRunner:
     """Every state crosses a pickle, as in a shuffle."""
 
-    def reduce(self, tasks, work, then):
+    def reduce(self, tasks, work, then, size):
         states = merge_into({}, (pickle.loads(pickle.dumps(s)) for t in tasks for s in work(t)))
         return merge_into({}, (then(*keyed) for keyed in states.items())) if then else states
 
@@ -49,17 +50,17 @@ def counted(rows):
     return count_documents(Documents(strings(texts), table), TEXT)
 
 
-def spread(rows, random):
-    rows, tasks = random.sample(rows, len(rows)), [Task(number, []) for number in range(3)]
+def spread(rows, random, size=0):
+    rows, tasks = random.sample(rows, len(rows)), [[], [], []]
     while rows:
-        size = random.randint(1, 8)
-        random.choice(tasks).readers.append(partial(list, [counted(rows[:size])]))
-        rows = rows[size:]
-    return DirectBatches(PicklingRunner(), tasks, iter)
+        count = random.randint(1, 8)
+        random.choice(tasks).append(counted(rows[:count]))
+        rows = rows[count:]
+    return DirectBatches(PicklingRunner(), tasks, size, iter)
 
 
-def fit(batches, cores):
-    found = survey(batches, Holdout(0.3), VocabularySettings(), cores)
+def fit(batches):
+    found = survey(batches, Holdout(0.3), VocabularySettings())
     vocabulary = Vocabulary.of(
         found.candidates.best(99), found.census.rows().trained, VocabularySettings()
     )
@@ -67,9 +68,10 @@ def fit(batches, cores):
     return found, weigh_classes(batches, found, vectorizer, None, with_sample=True)
 
 
-@given(ROWS, CUTS, st.randoms(), st.integers(1, 4))
-def test_the_vocabulary_equals_a_plain_count(rows, cuts, random, cores):
-    found = survey(spread(rows, random), Holdout(0), cuts, cores)
+@given(ROWS, CUTS, st.randoms(), SIZES, st.sampled_from([2, 10**6]))
+def test_the_vocabulary_equals_a_plain_count(rows, cuts, random, size, waiting):
+    with mock.patch("bowspark.workflows.survey._MOST_WAITING_TERMS", waiting):
+        found = survey(spread(rows, random, size), Holdout(0), cuts)
 
     bags = [text.split() for text, label in rows if label]
     term_counts = Counter(word for bag in bags for word in bag)
@@ -85,8 +87,8 @@ def test_the_vocabulary_equals_a_plain_count(rows, cuts, random, cores):
 
 @given(ROWS, st.randoms())
 def test_census_class_sums_and_sample_equal_one_pass(rows, random):
-    whole = DirectBatches(PicklingRunner(), [Task(0, [lambda: [counted(rows)]])], iter)
-    (found, weighed), (found_whole, weighed_whole) = fit(spread(rows, random), 3), fit(whole, 1)
+    whole = DirectBatches(PicklingRunner(), [[counted(rows)]], 0, iter)
+    (found, weighed), (found_whole, weighed_whole) = fit(spread(rows, random, 10**7)), fit(whole)
 
     assert found.census.rows() == found_whole.census.rows()
     assert found.census.classes() == found_whole.census.classes()

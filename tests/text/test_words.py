@@ -1,5 +1,7 @@
+import string
 import sys
 import unicodedata
+from itertools import product
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,7 +11,7 @@ from bowspark.features.counts import count_terms
 from bowspark.settings import TextSettings
 from bowspark.text.analyzer import analyze
 from bowspark.text.buffers import strings
-from bowspark.text.stemming import make_stemmer
+from bowspark.text.word_rules import WordRules
 from tests.calling import environment, process
 
 NLTK = {
@@ -62,14 +64,17 @@ def test_stems_are_nltks(stemmer):
 
 
 def test_english_stems_are_nltks_on_every_word_of_real_corpora(corpora):
-    ours, words = make_stemmer(TextSettings()), set()
+    # Every ending of three letters, after a stem long enough for every rule.
+    words = {"internat" + "".join(end) for end in product(string.ascii_lowercase, repeat=3)}
     for name in ("20newsgroups", "dbpedia14", "imdb"):
         texts = strings(pq.read_table(corpora / name / "test.parquet")["text"].to_pylist())
         words.update(
             analyze(texts, TextSettings(stemmer="none", min_length=1)).dictionary.to_pylist()
         )
     assert len(words) > 150_000
-    assert [word for word in words if ours(word) != NLTK["snowball"].stem(word)] == []
+    rules = WordRules(TextSettings(stop_words=(), min_length=1, max_length=0))
+    stems = zip(words, rules.terms(strings(list(words))).to_pylist(), strict=True)
+    assert [word for word, stem in stems if stem != NLTK["snowball"].stem(word)] == []
 
 
 def test_a_huge_token_is_dropped_unless_the_limit_is_lifted():

@@ -17,6 +17,7 @@ from bowspark.engines.spark.frames import state_row
 from bowspark.engines.spark.jobs import carrying_errors, explaining
 from bowspark.engines.spark.session import Session
 from bowspark.engines.spark.shipping import ship_package
+from bowspark.engines.tasks import Parallelism
 from bowspark.lake.storage import Location, arrow_location, scheme_of
 from bowspark.progress import Progress
 from bowspark.settings import SparkSettings
@@ -47,8 +48,8 @@ class ConnectSession(Session):
     has_mllib = False
 
     @property
-    def cores(self) -> int:
-        return _USUAL_CORES
+    def parallelism(self) -> Parallelism:
+        return Parallelism(_USUAL_CORES)
 
     def watched(self) -> AbstractContextManager[None]:
         return explaining()
@@ -59,7 +60,7 @@ class ConnectSession(Session):
             self.sql.addArtifacts(str(archive), pyfile=True)
             sent.add(archive)
 
-    def reduce_frame(self, states: DataFrame, then: Then | None) -> States:
+    def reduce_frame(self, states: DataFrame, then: Then | None, size: int) -> States:
         """The same merges as under `reduceByKey`."""
         for finish in [then, None] if then else [None]:
             grouped = states.groupBy("key").agg(functions.collect_list("keyed").alias("keyed"))

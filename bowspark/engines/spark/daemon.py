@@ -4,7 +4,9 @@ Spark puts pyspark.zip and a jar first on the path. Python then compiles pyspark
 worker, and rereads both archives' indexes before every task. The same pyspark is installed here.
 """
 
+import gc
 import sys
+from importlib import import_module
 from importlib.machinery import PathFinder
 
 if __name__ == "__main__":
@@ -15,4 +17,13 @@ if __name__ == "__main__":
 
     from pyspark.daemon import manager
 
+    # Once, before workers are forked. Frozen, they cost nothing in the collection after each task.
+    for module in (
+        "pandas",
+        "pyspark.worker",
+        "bowspark.workflows.fitting",
+        "bowspark.engines.direct",
+    ):
+        import_module(module)
+    gc.freeze()
     manager()

@@ -7,13 +7,14 @@ from typing import Any
 import pyspark
 
 from bowspark.engines.base import Route, States, Then, merge_into
-from bowspark.engines.direct import DirectRoute, Task, Work
+from bowspark.engines.direct import DirectRoute, Work
 from bowspark.engines.spark.frames import FrameRoute
 from bowspark.engines.spark.hadoop import default_scheme, hadoop_location
 from bowspark.engines.spark.jobs import carrying_errors, reduced
 from bowspark.engines.spark.session import NO_CONNECT, Session, is_local_master
 from bowspark.engines.spark.shipping import ship_nltk_data
 from bowspark.engines.spark.tables import plan_table
+from bowspark.engines.tasks import Parallelism, Task
 from bowspark.errors import InputError
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
@@ -78,15 +79,15 @@ class _TaskRunner:
     session: Session
 
     @property
-    def cores(self) -> int:
-        return self.session.cores
+    def parallelism(self) -> Parallelism:
+        return self.session.parallelism
 
     def provide(self, text: TextSettings) -> None:
         ship_nltk_data(self.session, text)
 
-    def reduce(self, tasks: list[Task], work: Work, then: Then | None) -> States:
+    def reduce(self, tasks: list[Task], work: Work, then: Then | None, size: int) -> States:
         with self.session.watched():
-            return reduced(self._states(tasks, work), then, min(self.cores, max(len(tasks), 1)))
+            return reduced(self._states(tasks, work), then, self.parallelism.reducer_count(size))
 
     def collect(self, tasks: list[Task], work: Work) -> States:
         with self.session.watched():

@@ -10,8 +10,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession, functions
 from pyspark.sql.types import StructType
 
-from bowspark.engines.direct import task_count
 from bowspark.engines.spark.tables import ORIGIN, ROW_NUMBER, coded, decoded, origin_of, table_rows
+from bowspark.engines.tasks import Parallelism
 from bowspark.errors import InputError
 from bowspark.features.documents import Documents
 from bowspark.lake.inputs.corpus import Corpus, Source
@@ -19,10 +19,12 @@ from bowspark.lake.inputs.formats.parquet import ParquetLayout
 from bowspark.lake.inputs.layout import Opener, Rows
 from bowspark.lake.inputs.reading import as_documents, read_part
 from bowspark.lake.outputs.sink import stretches
+from bowspark.lake.share import WHOLE
 from bowspark.lake.spark_types import portable, spark_schema
 from bowspark.lake.storage import Location
 
 _CONTENT = "bowspark_content"
+_LARGE_GROUP_BYTES = 2**28
 _MOST_WHOLE_FILE_BYTES = 500 * 10**6
 
 
@@ -38,7 +40,7 @@ def read_parquet(spark: SparkSession, files: Sequence[Location], schema: pa.Sche
     return _reader(spark).schema(spark_struct(schema)).parquet(*map(_literal, files))
 
 
-def input_frames(spark: SparkSession, corpus: Corpus, cores: int) -> list[DataFrame]:
+def input_frames(spark: SparkSession, corpus: Corpus, parallelism: Parallelism) -> list[DataFrame]:
     """Spark decodes Parquet and tables. Other formats come as bytes, for the one shared reader."""
     if corpus.table is not None:
         return [table_rows(corpus)]
@@ -54,14 +56,14 @@ def input_frames(spark: SparkSession, corpus: Corpus, cores: int) -> list[DataFr
         else:
             others.append(source)
     frames = [
-        _parquet_rows(spark, sources, pa.schema(fields), cores)
+        _parquet_rows(spark, sources, pa.schema(fields), parallelism)
         for fields, sources in groups.items()
     ]
-    return frames + whole_file_frames(spark, others, cores)
+    return frames + whole_file_frames(spark, others, parallelism)
 
 
 def _parquet_rows(
-    spark: SparkSession, sources: list[Source], schema: pa.Schema, cores: int
+    spark: SparkSession, sources: list[Source], schema: pa.Schema, parallelism: Parallelism
 ) -> DataFrame:
     """Files with the same names and types of columns, since Spark reads with one schema."""
     rows = read_parquet(spark, [s.shard.entries[0].location for s in sources], schema).select(
@@ -69,10 +71,18 @@ def _parquet_rows(
         functions.col("_metadata.file_path").alias(ORIGIN),
         functions.col("_metadata.row_index").alias(ROW_NUMBER),
     )
-    return rows.coalesce(task_count(sum(source.shard.size for source in sources), cores))
+    sizes = [part.size for source in sources for part in source.shard.parts]
+    tasks = parallelism.task_count(sum(sizes))
+    # Spark gives a row group to one task. A shuffle pays only if most cores would wait for it.
+    is_lopsided = max(sizes, default=0) > max(
+        2 * sum(sizes) / parallelism.cores, _LARGE_GROUP_BYTES
+    )
+    return rows.repartition(tasks) if is_lopsided else rows.coalesce(tasks)
 
 
-def whole_file_frames(spark: SparkSession, sources: list[Source], cores: int) -> list[DataFrame]:
+def whole_file_frames(
+    spark: SparkSession, sources: list[Source], parallelism: Parallelism
+) -> list[DataFrame]:
     def contents(group: list[Source]) -> DataFrame:
         files = [_literal(e.location) for source in group for e in source.shard.entries if e.size]
         frame = _reader(spark).format("binaryFile").load(files)
@@ -93,7 +103,7 @@ def whole_file_frames(spark: SparkSession, sources: list[Source], cores: int) ->
     frames = [contents([source]).coalesce(1) for source in filed if len(source.shard.entries) > 1]
     if single:
         frames.append(
-            contents(single).coalesce(task_count(sum(s.shard.size for s in single), cores))
+            contents(single).coalesce(parallelism.task_count(sum(s.shard.size for s in single)))
         )
     if held:
         keys = [(str(source.key), bytearray()) for source in held]
@@ -140,8 +150,8 @@ class Decoder:
                 gathered.clear()
 
     def read(self, source: Source, opener: Opener) -> Iterator[Documents]:
-        for part in source.shard.layout.parts if source.shard.layout else ():
-            yield from read_part(source, part, self._schema, opener)
+        for part in source.shard.parts:
+            yield from read_part(source, part, self._schema, WHOLE, opener)
 
     def _place(self, origin: str) -> tuple[Source, int, int]:
         return self._places.get(origin) or self._places[_comparable(unquote(origin))]

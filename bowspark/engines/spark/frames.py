@@ -12,8 +12,8 @@ import pyarrow as pa
 from pyspark import AccumulatorParam, StorageLevel, TaskContext
 from pyspark.sql import DataFrame
 
-from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U, merge_into
-from bowspark.engines.direct import damage_in
+from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U, WritingStep, merge_into
+from bowspark.engines.direct import damage_by_file, damage_in
 from bowspark.engines.spark.frame_inputs import (
     Decoder,
     input_frames,
@@ -38,6 +38,14 @@ from bowspark.settings import TextSettings
 from bowspark.text.analyzer import batch_bytes
 
 _FAILED_READ = re.compile("FAILED_READ_FILE|error while reading file|ParquetDecodingException")
+_USUAL_BYTES_FOR_A_CORE = 2**26  # A table does not say how large it is.
+# Spark holds a row group on its heap, to write it and to read it. Large ones outlive collections.
+_DENSE_OPTIONS = {
+    "parquet.block.size": str(2**24),
+    "parquet.enable.dictionary": "false",
+    "parquet.size.statistics.enabled": "false",
+    "parquet.column.statistics.enabled": "false",
+}
 _STATE = pa.schema({"key": pa.string(), "keyed": pa.binary()})
 
 
@@ -52,7 +60,7 @@ class FrameRoute:
 
     @property
     def cores(self) -> int:
-        return self.session.cores
+        return self.session.parallelism.cores
 
     @property
     def spark(self) -> Session | None:
@@ -62,9 +70,12 @@ class FrameRoute:
         ship_nltk_data(self.session, text)
         decoder, size = Decoder(corpus), batch_bytes(text)
         with self.session.watched():
-            frames = input_frames(self.session.sql, corpus, self.cores)
+            frames = input_frames(self.session.sql, corpus, self.session.parallelism)
         return FrameBatches(
-            self, frames, lambda read: evenly_batched(size, decoder.documents(read))
+            self,
+            frames,
+            corpus.size or self.cores * _USUAL_BYTES_FOR_A_CORE,
+            lambda read: evenly_batched(size, decoder.documents(read)),
         )
 
     def damage(self, corpus: Corpus) -> dict[str, str]:
@@ -77,46 +88,51 @@ class FrameRoute:
                 yield from damage_in(source, decoder.read(source, opener))
 
         with self.session.watched():
-            frames = whole_file_frames(self.session.sql, corpus.sources, self.cores)
-        found = FrameBatches[pa.RecordBatch](self, frames, iter).reduce(step)
-        return {file: total.value[0] for file, total in sorted(found.items())}
+            frames = whole_file_frames(self.session.sql, corpus.sources, self.session.parallelism)
+        return damage_by_file(FrameBatches[Any](self, frames, corpus.size, iter).reduce(step))
 
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "FrameBatches[pa.RecordBatch]":
         with self.session.watched():
             frame = read_parquet(self.session.sql, [file.location for file in files], schema)
-        return FrameBatches(self, [frame], iter)
+        size = sum(file.size for file in files)
+        return FrameBatches(
+            self, [frame.coalesce(self.session.parallelism.task_count(size))], size, iter
+        )
 
     def counted(self, packs: Sequence[Entry]) -> "FrameBatches[CountedDocuments]":
         frames = self.parquet(packs, PACK).frames if packs else []
-        return FrameBatches(self, frames, _counted, [pack.location for pack in packs])
+        return FrameBatches(
+            self,
+            frames,
+            sum(pack.size for pack in packs),
+            _counted,
+            [pack.location for pack in packs],
+        )
 
 
 @dataclass(frozen=True)
 class FrameBatches(Batches[T]):
     route: FrameRoute
     frames: list[DataFrame]
+    size: int
     prepare: Callable[[Iterator[pa.RecordBatch]], Iterator[T]]
     packs: Sequence[Location] = ()
 
     def map(self, function: Callable[[T], U]) -> "FrameBatches[U]":
         prepare = self.prepare
         return FrameBatches(
-            self.route, self.frames, lambda b: map(function, prepare(b)), self.packs
+            self.route, self.frames, self.size, lambda b: map(function, prepare(b)), self.packs
         )
 
-    def reduce(self, step: Step[T], then: Then | None = None, sink: Sink | None = None) -> States:
-        prepare = self.prepare
-        if sink:
-            self.write(lambda batches: (t for t in step(batches) if isinstance(t, pa.Table)), sink)
+    def reduce(self, step: Step[T], then: Then | None = None) -> States:
+        prepare, session = self.prepare, self.route.session
+        return self._run(
+            lambda batches: map(state_row, step(prepare(batches))),
+            _STATE,
+            lambda frame: session.reduce_frame(frame, then, self.size),
+        )
 
-        def states(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for item in step(prepare(batches)):
-                if not isinstance(item, pa.Table):
-                    yield state_row(item)
-
-        return self._run(states, _STATE, lambda frame: self.route.session.reduce_frame(frame, then))
-
-    def write(self, step: Step[T], sink: Sink) -> States:
+    def write(self, step: WritingStep[T], sink: Sink) -> States:
         prepare, keys, names = self.prepare, list(sink.partition_keys), sink.schema.names
         schema = pa.schema([*sink.schema, *(pa.field(key, pa.string()) for key in keys)])
         by_task = self.route.session.context.accumulator({}, _LatestByTask())
@@ -136,7 +152,7 @@ class FrameBatches(Batches[T]):
             options = {} if sink.compressed else {"parquet.page.size.row.check.min": "1"}
             # Weights and packs hardly repeat, so a dictionary or a codec only costs time.
             is_dense = not sink.compressed or "features" in names
-            options |= {"parquet.enable.dictionary": "false"} if is_dense else {}
+            options |= _DENSE_OPTIONS if is_dense else {}
             if keys and sink.from_small_files:  # Spark deals those out by size, not by partition.
                 frame = frame.repartition(*map(column, keys))
             writer = frame.write.options(**options).partitionBy(*keys)
@@ -155,7 +171,9 @@ class FrameBatches(Batches[T]):
             lambda read: (b for t in count(prepare(read)) for b in t.to_batches()), PACK
         )
         try:
-            yield FrameBatches(self.route, [packs.persist(StorageLevel.DISK_ONLY)], _counted)
+            yield FrameBatches(
+                self.route, [packs.persist(StorageLevel.DISK_ONLY)], self.size, _counted
+            )
         finally:
             packs.unpersist(blocking=True)
 

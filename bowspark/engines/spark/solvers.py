@@ -49,7 +49,7 @@ def cached_frame(
             frame = tables.mapped(lambda read: as_batches(prepare(read)), schema)
         else:
             assert isinstance(tables, DirectBatches)
-            tasks, read_task = tables.tasks, tables.reader()
+            tasks, read_task = tables.tasks, tables.read
 
             def run(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
                 for number in (n for batch in numbers for n in batch["id"].to_pylist()):

@@ -1,13 +1,13 @@
 """An input that has been found and checked, but not read yet."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 import pyarrow as pa
 
 from bowspark.lake.digest import digest
-from bowspark.lake.inputs.layout import Layout
+from bowspark.lake.inputs.layout import Layout, Part
 from bowspark.lake.partitions import Partition
 from bowspark.lake.storage import Entry, Location
 
@@ -40,9 +40,13 @@ class Shard:
         return self.entries[number].location.open()
 
     @property
+    def parts(self) -> Sequence[Part]:
+        return self.layout.parts if self.layout else ()
+
+    @property
     def size(self) -> int:
         """About how many bytes it takes in memory. Unknown, and zero, for a table."""
-        return sum(part.size for part in self.layout.parts) if self.layout else 0
+        return sum(part.size for part in self.parts)
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,12 @@ class Corpus:
         return {name: self.only(sources) for name, sources in groups.items()}
 
     @property
+    def size(self) -> int:
+        return sum(source.shard.size for source in self.sources)
+
+    @property
     def has_small_files(self) -> bool:
-        return 0 < sum(source.shard.size for source in self.sources) < len(self.sources) * 2**23
+        return 0 < self.size < len(self.sources) * 2**23
 
     def only(self, sources: Iterable[Source]) -> "Corpus":
         return replace(self, sources=list(sources))

@@ -26,6 +26,11 @@ class Part:
     size: int  # About how many bytes it takes in memory.
     number: int = 0
     first_row: int = 0
+    rows: int | None = None  # Where the file says.
+    streams: bool = False  # Whether it is read in batches, so that tasks can share it.
+
+    def fraction(self, rows: "Rows") -> float:
+        return len(rows.batch) / self.rows if self.rows else rows.batch.nbytes / max(self.size, 1)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from bowspark.lake.inputs.columns import GROUP, is_text
 from bowspark.lake.inputs.corpus import Shard, Source
 from bowspark.lake.inputs.layout import Opener, Part, Rows
 from bowspark.lake.inputs.shards import naming
+from bowspark.lake.share import Share
 from bowspark.lake.spark_types import portable
 from bowspark.text.buffers import nulled
 from bowspark.text.decoding import valid_strings
@@ -25,12 +26,13 @@ _TEXT = pa.large_binary()
 
 
 def read_part(
-    source: Source, part: Part, schema: pa.Schema, opener: Opener | None = None
+    source: Source, part: Part, schema: pa.Schema, share: Share, opener: Opener | None = None
 ) -> Iterator[Documents]:
     shard = source.shard
     assert shard.layout is not None
     with naming(shard.origin):
-        for rows in shard.layout.read(opener or shard.open, part, source.columns):
+        batches = shard.layout.read(opener or shard.open, part, source.columns)
+        for rows in share.of_stream(batches, part.fraction):
             yield as_documents(rows, source, schema)
 
 

@@ -139,9 +139,9 @@ def _save(
     )
     table = pa.table(data)
     table = table.replace_schema_metadata(with_spark_footer(table.schema).metadata)
-    write_table(
-        folder / "data/part-00000.parquet", table, write_statistics=False, use_dictionary=False
-    )
+    # A matrix is one row and so one page, of which each encoding would hold another copy.
+    plain = {"write_statistics": False, "use_dictionary": False, "compression": "none"}
+    write_table(folder / "data/part-00000.parquet", table, **plain)
 
 
 def _metadata(name: str, parameters: dict[str, Any], more: dict[str, Any]) -> str:

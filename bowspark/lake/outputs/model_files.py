@@ -46,9 +46,8 @@ class _ModelRecord:
 
 
 def write_table(file: Location, table: pa.Table, **options: Any) -> None:
-    content = pa.BufferOutputStream()
-    pq.write_table(table, content, **options)
-    file.write_bytes(memoryview(content.getvalue()).cast("B"))
+    with file.create() as stream:
+        pq.write_table(table, stream, **options)
 
 
 def read_table(file: Location) -> pa.Table:
@@ -133,9 +132,8 @@ def _load_classifier(folder: Location, record: _ClassifierRecord) -> Classifier:
 
 
 def _write_array(file: Location, array: NDArray[Any]) -> None:
-    content = io.BytesIO()
-    np.save(content, array, allow_pickle=False)
-    file.write_bytes(content.getbuffer())
+    with file.create() as stream:
+        np.save(stream, array, allow_pickle=False)
 
 
 def _read_array(file: Location) -> NDArray[Any]:

@@ -9,14 +9,17 @@ from functools import reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from scipy.sparse import csr_matrix
 
 from bowspark.errors import DamagedCountsError
 from bowspark.features.counts import Counts, sparse_rows
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.sums import table_from_bytes, table_to_bytes
+from bowspark.lake.share import Share
 from bowspark.lake.storage import Location
-from bowspark.text.buffers import Ints, whole
+from bowspark.text.buffers import whole
 
 _SECTIONS = ("rows", "terms", "offsets", "cells", "spellings", "irregular")
 PACK = pa.schema(
@@ -30,9 +33,7 @@ def packed(documents: CountedDocuments) -> pa.Table:
         table_to_bytes(documents.rows, compression="lz4"),
         table_to_bytes(pa.table({"term": documents.counts.terms})),
         table_to_bytes(pa.table({"offset": matrix.indptr})),
-        table_to_bytes(
-            pa.table({"column": _narrowed(matrix.indices), "n": _narrowed(matrix.data)})
-        ),
+        table_to_bytes(_cells(matrix)),
         table_to_bytes(documents.counts.spellings),
         table_to_bytes(documents.irregular),
     ]
@@ -50,16 +51,20 @@ def unpacked(batch: pa.RecordBatch) -> Iterator[CountedDocuments]:
         if _check(sections) != batch["check"][row].as_py():
             raise DamagedCountsError("Some stored counts do not match their checksum.")
         rows, terms, offsets, cells, spellings, irregular = map(table_from_bytes, sections)
-        values, columns = cells["n"].to_numpy(), cells["column"].to_numpy()
-        matrix = sparse_rows(values, columns, offsets["offset"].to_numpy(), len(terms))
+        columns = pc.run_end_decode(whole(cells["high"])).to_numpy() | cells["low"].to_numpy()
+        matrix = sparse_rows(
+            cells["n"].to_numpy(), columns, offsets["offset"].to_numpy(), len(terms)
+        )
         yield CountedDocuments(Counts(matrix, whole(terms["term"]), spellings), rows, irregular)
 
 
-def read_pack(file: Location) -> Iterator[CountedDocuments]:
+def read_pack(file: Location, share: Share) -> Iterator[CountedDocuments]:
     try:
         with file.open() as stream:
             pack = pq.ParquetFile(stream, pre_buffer=False)
-            for batch in pack.iter_batches(1, use_threads=False):
+            for batch in pack.iter_batches(
+                1, share.of_range(pack.num_row_groups), use_threads=False
+            ):
                 yield from unpacked(batch)
     except (OSError, pa.ArrowException) as error:
         raise DamagedCountsError(f"The stored counts in {file} cannot be read: {error}") from None
@@ -80,5 +85,13 @@ def sources_in(file: Location) -> list[int]:
     return sorted({key for keys in lists for key in keys})
 
 
-def _narrowed(values: Ints) -> Ints:
-    return values.astype(np.min_scalar_type(values.max(initial=0)))
+def _cells(matrix: csr_matrix) -> pa.Table:
+    """About three bytes each. A row's columns are sorted, so their high halves come in runs."""
+    columns, counts = matrix.indices, matrix.data
+    return pa.table(
+        {
+            "high": pc.run_end_encode(pa.array(columns & ~0xFFFF)),
+            "low": columns.astype(np.uint16),
+            "n": counts.astype(np.min_scalar_type(counts.max(initial=0))),
+        }
+    )

@@ -1,9 +1,8 @@
 """A Parquet data set that tasks write, and the way they write it with pyarrow."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from types import TracebackType
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -56,27 +55,18 @@ class _File:
     size: int = 0
 
 
-class SinkWriter:
+@contextmanager
+def sink_writer(sink: Sink, task: int) -> Iterator[Callable[[pa.Table], None]]:
     """Names depend on the task alone, so a second attempt replaces the first, never doubles it."""
+    with ExitStack() as files:
+        yield _Writer(sink, task, files).write
 
-    def __init__(self, sink: Sink, task: int) -> None:
-        self._sink, self._task = sink, task
+
+class _Writer:
+    def __init__(self, sink: Sink, task: int, every_file: ExitStack) -> None:
+        self._sink, self._task, self._every_file = sink, task, every_file
         self._open: dict[str, _File] = {}
         self._files = 0
-
-    def __enter__(self) -> "SinkWriter":
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        every = ExitStack()  # If one file fails to close, the others are still cleared.
-        for file in self._open.values():
-            every.push(file.closing)
-        every.__exit__(kind, error, trace)
 
     def write(self, table: pa.Table) -> None:
         schema, keyed = self._sink.schema, self._sink.partition_keys
@@ -90,7 +80,7 @@ class SinkWriter:
                 self._open.pop(done).closing.close()
 
     def _new_file(self, folder: str) -> _File:
-        closing = ExitStack()
+        closing = self._every_file.enter_context(ExitStack())
         sink = self._sink
         file = sink.folder / folder / f"part-{self._task:05d}-{self._files:03d}.parquet"
         assert isinstance(file, ArrowLocation)

@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix, vstack
 
 from bowspark.errors import InputError
 from bowspark.lake.outputs.run_store import Run
+from bowspark.lake.share import WHOLE, Share
 from bowspark.lake.spark_types import VECTOR, vector_matrix
 from bowspark.lake.storage import Entry, Location
 
@@ -61,8 +62,8 @@ class StoredVectors:
         return Vectors(rows, vstack([part.matrix for part in parts], format="csr"))
 
 
-def read_batches(file: Location) -> Iterator[pa.RecordBatch]:
+def read_batches(file: Location, share: Share = WHOLE) -> Iterator[pa.RecordBatch]:
     with file.open() as stream:
-        yield from pq.ParquetFile(stream, pre_buffer=False).iter_batches(
-            _BATCH_ROWS, use_threads=False
-        )
+        parquet = pq.ParquetFile(stream, pre_buffer=False)
+        groups = share.of_range(parquet.num_row_groups)
+        yield from parquet.iter_batches(_BATCH_ROWS, groups, use_threads=False)

@@ -90,7 +90,6 @@ class ArrowLocation(Location):
 
     @contextmanager
     def create(self, *, durable: bool = False) -> Iterator[pa.NativeFile]:
-        """A stream whose file appears whole, or not at all, however many attempts write it."""
         self._make_parent()
         draft = self.temporary()
         try:

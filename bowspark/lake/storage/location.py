@@ -1,9 +1,11 @@
 """A path on some filesystem."""
 
+import io
 import re
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, TypeVar
 
@@ -67,6 +69,13 @@ class Location(ABC):
     def read_bytes(self) -> bytes:
         with self.open() as stream:
             return stream.read()
+
+    @contextmanager
+    def create(self) -> Iterator[IO[bytes]]:
+        """A stream whose file appears whole, or not at all."""
+        with io.BytesIO() as stream:
+            yield stream
+            self.write_bytes(stream.getvalue())
 
     def write_json(self, value: object) -> None:
         self.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")

@@ -108,7 +108,7 @@ class DelimitedLayout(Layout):
         grid = Grid.of(rows, known, header)
         return cls(
             schema=grid.schema,
-            parts=[Part(size)],
+            parts=[Part(size, streams=True)],
             notes=grid.notes,
             encoding=encoding,
             dialect=dialect,

@@ -44,7 +44,12 @@ class JsonLayout(Layout):
             for name, value in record.items():
                 columns.setdefault(name, []).append(value)
         schema = pa.schema({name: _type(values) for name, values in columns.items()})
-        return cls(schema=schema, parts=[Part(size)], encoding=encoding, is_lines=is_lines)
+        return cls(
+            schema=schema,
+            parts=[Part(size, streams=is_lines)],
+            encoding=encoding,
+            is_lines=is_lines,
+        )
 
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
         with opener(0) as stream:

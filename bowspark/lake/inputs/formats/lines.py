@@ -36,7 +36,7 @@ class LinesLayout(Layout):
                     f"it has {last_text:,} lines, but --labels has {last_named:,}. Each line needs "
                     "the label on the same line of the other file."
                 )
-        return cls(schema=pa.schema(fields), parts=[Part(size)], encoding=encoding)
+        return cls(schema=pa.schema(fields), parts=[Part(size, streams=True)], encoding=encoding)
 
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
         with ExitStack() as files:

@@ -24,7 +24,11 @@ class ParquetLayout(Layout):
         parts, first_row = [], 0
         for number, group in enumerate(groups):
             size = max(group.total_byte_size, group.num_rows * _LEAST_ROW_BYTES)
-            parts += [Part(size, number, first_row)] if group.num_rows else []
+            parts += (
+                [Part(size, number, first_row, group.num_rows, streams=True)]
+                if group.num_rows
+                else []
+            )
             first_row += group.num_rows
         blank = _blank_columns(parquet.metadata, groups)
         fields = [(f.name, pa.null() if f.name in blank else f.type) for f in parquet.schema_arrow]
@@ -37,8 +41,7 @@ class ParquetLayout(Layout):
             parquet = pq.ParquetFile(
                 stream, pre_buffer=False, buffer_size=_BATCH_BYTES, page_checksum_verification=True
             )
-            rows = parquet.metadata.row_group(part.number).num_rows
-            batch_rows = min(max(rows * _BATCH_BYTES // part.size, 1), _MOST_BATCH_ROWS)
+            batch_rows = min(max((part.rows or 1) * _BATCH_BYTES // part.size, 1), _MOST_BATCH_ROWS)
             row, names = part.first_row, list({*columns.values()})
             for batch in parquet.iter_batches(batch_rows, [part.number], names, use_threads=False):
                 yield Rows(batch, np.arange(row, row := row + len(batch)))

@@ -1,0 +1,102 @@
+"""The quiet local Spark that we start when nobody gave us one."""
+
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from threading import Thread
+
+import psutil
+from pyspark import SparkConf, SparkContext
+from pyspark.java_gateway import launch_gateway
+
+from bowspark.engines.choice import has_java
+from bowspark.engines.embedded import usable_cores
+from bowspark.errors import BowsparkError, InputError
+
+_MEMORY_FOR_A_CORE = 2**30
+_JAVA_REMEDY = (
+    "Install Java 17 or 21 (on Debian or Ubuntu: apt-get install openjdk-17-jre-headless) or set "
+    "JAVA_HOME, or pass --engine embedded, which needs no Java."
+)
+_JAVA_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    "-XX:+UseParallelGC",
+    "-XX:+UseTransparentHugePages",
+    "-XX:MetaspaceSize=256m",  # Or loading Spark's classes sets off full collections.
+    # The optimising compiler takes cores from Python, so it gets only the hottest loops.
+    "-XX:Tier4InvocationThreshold=100000",
+    "-XX:Tier4MinInvocationThreshold=20000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=1000000",
+)
+
+
+def local_conf() -> dict[str, str]:
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    memory = _usable_memory()
+    cores = max(1, min(usable_cores(), memory // _MEMORY_FOR_A_CORE - 1))
+    log_settings = Path(str(files("bowspark.engines.spark") / "log4j2.properties")).as_uri()
+    return {
+        "spark.master": f"local[{cores}]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        # A quarter of the machine: most of the work is in Python processes beside the JVM.
+        "spark.driver.memory": f"{min(max(memory // 4 // 2**20, 1024), 1024 * (cores + 2))}m",
+        "spark.driver.defaultJavaOptions": " ".join(
+            [*_JAVA_OPTIONS, f"-Dlog4j2.configurationFile={log_settings}"]
+        ),
+        "spark.python.daemon.module": "bowspark.engines.spark.daemon",
+        "spark.executorEnv.PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "spark.python.worker.memory": "1g",
+        # With these two, DataFrames and RDDs share their Python workers.
+        "spark.sql.artifact.isolation.enabled": "false",
+        "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",
+        "spark.sql.files.maxPartitionBytes": "32m",  # Small splits, which we join evenly.
+        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+        "spark.sql.shuffle.partitions": str(2 * cores),
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
+    }
+
+
+def launch_jvm(conf: dict[str, str]) -> None:
+    """Its output goes to a file, which is shown only if it does not start."""
+    if not has_java():
+        raise InputError(f"Spark needs Java, and none was found. {_JAVA_REMEDY}")
+    # Only these must be known at launch. The rest may hold secrets, and `ps` shows arguments.
+    early = ("spark.master", "spark.driver.", "spark.jars", "spark.submit.")
+    launch_conf = SparkConf(loadDefaults=False)
+    launch_conf.setAll([(key, value) for key, value in conf.items() if key.startswith(early)])
+    with tempfile.TemporaryFile() as output:
+        try:
+            gateway = launch_gateway(launch_conf, {"stdout": output, "stderr": output})
+        except RuntimeError:
+            output.seek(0)
+            said = output.read().decode(errors="replace").strip()[:1500]
+            raise BowsparkError(f"Spark did not start:\n{said}\n{_JAVA_REMEDY}") from None
+    SparkContext._ensure_initialized(gateway=gateway)
+
+
+def start_workers(context: SparkContext) -> None:
+    """In the background: Spark SQL takes seconds to load, and on one core."""
+
+    def start() -> None:
+        with suppress(Exception):  # The first real job will say what is wrong.
+            context.parallelize([], context.defaultParallelism).count()
+
+    Thread(target=start, daemon=True).start()
+
+
+def _usable_memory() -> int:
+    """In a container, psutil reports the host's memory."""
+    limits = [psutil.virtual_memory().total]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        file = Path("/sys/fs/cgroup", name)
+        if file.is_file() and (text := file.read_text().strip()).isdigit():
+            limits.append(int(text))
+    return int(min(limits))
