@@ -3,8 +3,7 @@
 import json
 import random
 
-from bench_files import BOWSPARK, Bench
-from in_process import Table
+from bench_files import BOWSPARK, Bench, Table
 from measuring import measure
 
 import bowspark

@@ -2,38 +2,63 @@
 
 import shutil
 import sys
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow.csv
 import pyarrow.parquet as pq
 from make_lake import write_lake
+from shapes import Shape
 
 HERE = Path(__file__).resolve().parent
 BOWSPARK = (sys.executable, "-m", "bowspark")
+SPARK = ("--master", "local[2]")
+Command = Callable[["Bench"], list[object]]
+Table = Iterator[list[str]]
+
+
+def spark_conf(settings: Mapping[str, object]) -> list[str]:
+    return [part for k, v in settings.items() for part in ("--set", f"spark.conf.spark.{k}={v}")]
 
 
 @dataclass(frozen=True)
 class Bench:
     corpora: Path
     work: Path
-    sources: list[Path]
+    sources: tuple[Path, ...]
     seed: int
     scale: float
 
     def corpus(self, name: str) -> Path:
         return self.corpora / name
 
-    def lake(self, megabytes: float, *, short: bool = False, source: str | None = None) -> Path:
+    def lake(
+        self,
+        megabytes: float,
+        *,
+        short: bool = False,
+        source: str | None = None,
+        shape: Shape | None = None,
+    ) -> Path:
         """Made once, and kept for later runs."""
-        sources = sorted(self.corpus(source).glob("*.parquet")) if source else self.sources
+        sources = sorted(self.corpus(source).glob("*.parquet")) if source else [*self.sources]
         kind = "+".join(dict.fromkeys(path.parent.name for path in sources)) + "-short" * short
         lake = self.work / f"lake-{kind}-{megabytes * self.scale:g}mb-seed{self.seed}"
+        self._make(
+            lake, lambda out: write_lake(out, megabytes * self.scale, short, self.seed, sources)
+        )
+        if shape is None:
+            return lake
+        rng, shaped = np.random.default_rng(self.seed), Path(f"{lake}-{shape.__name__}")
+        self._make(shaped, lambda out: shape(pq.read_table(lake, partitioning=None), out, rng))
+        return shaped
+
+    def _make(self, lake: Path, write: Callable[[Path], None]) -> None:
         if not lake.exists():
-            draft = self.fresh("draft")
-            write_lake(draft, megabytes * self.scale, short, self.seed, sources)
+            write(draft := self.fresh("draft"))
             draft.rename(lake)
-        return lake
 
     def csv(self, megabytes: float) -> Path:
         file = (lake := self.lake(megabytes)).with_name(f"{lake.name}.csv")
@@ -63,6 +88,11 @@ class Bench:
             "vocabulary.min_docs=2",
             *options,
         ]
+
+    def submit(self, command: object, *arguments: object) -> list[object]:
+        """With none of the settings that our own local session has."""
+        submit = ("spark-submit", *SPARK, "--conf", "spark.driver.host=127.0.0.1")
+        return [*submit, HERE.parents[1] / f"jobs/{command}.py", *arguments]
 
     def peer(self, name: str, data: Path, *options: object) -> list[object]:
         return [sys.executable, HERE / "peers.py", name, data, self.fresh("peer"), *options]

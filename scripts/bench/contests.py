@@ -3,15 +3,15 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
 
-from bench_files import BOWSPARK, HERE, Bench
+import shapes
+from bench_files import BOWSPARK, HERE, SPARK, Bench, Command, Table
 from make_lake import DAYS
-from measuring import measure
-
-Command = Callable[[Bench], list[object]]
-SPARK = ("--master", "local[2]")
+from measuring import measure, medians
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,60 @@ class Contest:
     peer: str
     ours: Command
     theirs: Command  # Contests that have the same one share its timings.
+    target: float | None = None
 
 
-def _mllib(bench: Bench) -> list[object]:
-    return bench.peer("mllib", bench.lake(1000))
+@dataclass(frozen=True)
+class _Lake:
+    megabytes: int | None  # None for the corpus as it is.
+    source: str | None = None
+    short: bool = False
+    shape: shapes.Shape | None = None
+
+    def of(self, bench: Bench) -> Path:
+        if self.megabytes is None:
+            return bench.corpus(self.source or "")
+        return bench.lake(self.megabytes, short=self.short, source=self.source, shape=self.shape)
 
 
-def _full_run(bench: Bench) -> list[object]:
-    return bench.train(bench.lake(4000), *SPARK, "--no-vectors")
+@cache
+def _ours(lake: _Lake, *options: str) -> Command:
+    return lambda bench: bench.train(lake.of(bench), *options)
+
+
+@cache
+def _peer(name: str, lake: _Lake, *options: str) -> Command:
+    return lambda bench: bench.peer(name, lake.of(bench), *options)
+
+
+def _job(name: str, data: Path, out: Path) -> list[object]:
+    return [sys.executable, HERE / "other_jobs.py", name, data, out]
+
+
+@cache
+def _our_model(bench: Bench) -> Path:
+    out = bench.fresh("our-model")
+    measure(bench.train(bench.lake(1000), *SPARK, "--no-vectors", out=out))
+    return out
+
+
+@cache
+def _mllib_model(bench: Bench) -> Path:
+    measure(bench.peer("mllib", bench.lake(1000), "--pipeline"))
+    return (bench.work / "peer").rename(bench.fresh("peer-model"))
+
+
+def _predict(bench: Bench) -> list[object]:
+    where = (_our_model(bench), bench.lake(1000), "--out", bench.fresh("ours"))
+    return [*BOWSPARK, "predict", *where, *SPARK]
+
+
+def _mllib_predict(bench: Bench) -> list[object]:
+    return bench.peer("mllib-predict", bench.lake(1000), "--model", _mllib_model(bench))
+
+
+def _submitted(bench: Bench) -> list[object]:
+    return bench.submit(*bench.train(bench.lake(1000))[len(BOWSPARK) :])
 
 
 def _next_night(bench: Bench) -> list[object]:
@@ -43,66 +89,116 @@ def _next_night(bench: Bench) -> list[object]:
     return command
 
 
-def _ingest(megabytes: int) -> Command:
-    return lambda b: [
-        *BOWSPARK,
-        "ingest",
-        b.csv(megabytes),
-        "--out",
-        b.fresh("ours"),
-        "--engine",
-        "embedded",
-    ]
+def _ingest(bench: Bench) -> list[object]:
+    return [*BOWSPARK, "ingest", bench.csv(1000), "--out", bench.fresh("ours"), *_EMBEDDED]
 
 
-def _bare_copy(megabytes: int) -> Command:
-    return lambda b: [
-        sys.executable,
-        HERE / "other_jobs.py",
-        "copy-csv",
-        b.csv(megabytes),
-        b.fresh("peer"),
-    ]
+def _on_spark(work: str, lake: _Lake, target: float | None, script: str = "english") -> Contest:
+    language = ("--set", "text.language=russian") if script == "russian" else ()
+    theirs = _peer("mllib", lake, "--script", script)
+    return Contest(f"Spark, {work}", "mllib", _ours(lake, *SPARK, *language), theirs, target)
 
 
-def _stages(bench: Bench) -> list[object]:
-    return [sys.executable, HERE / "other_jobs.py", "stages", bench.lake(1000), bench.fresh("ours")]
+def _embedded(work: str, lake: _Lake, target: float, *options: str) -> Contest:
+    ours = _ours(lake, *_EMBEDDED, *options)
+    return Contest(f"Embedded, {work}", "sklearn", ours, _peer("sklearn", lake), target)
 
 
-def _default_train(*options: str) -> Command:
-    return lambda b: [*BOWSPARK, "train", b.lake(1000), "--out", b.fresh("ours"), *options]
+_EMBEDDED = ("--engine", "embedded")
+_GIGABYTE, _QUARTER, _NEWS = _Lake(1000), _Lake(250), _Lake(None, "20newsgroups")
+_MAIN = _on_spark("1 GB", _GIGABYTE, 4)
 
-
-_PAIRS = ("--set", "text.ngrams=[1,2]", "--set", "spark.conf.spark.driver.memory=2g")
-_BARE = ("--set", "report.enabled=false", "--set", "model.calibrate=false")
-CONTESTS = {
-    "main": Contest("Spark, 1 GB", "mllib", lambda b: b.train(b.lake(1000), *SPARK), _mllib),
-    "dataframe": Contest(
-        "Spark, 1 GB, DataFrames only",
-        "mllib",
-        lambda b: b.train(b.lake(1000), *SPARK, "--set", "spark.io=dataframe"),
-        _mllib,
+TARGETS = {
+    "main": _MAIN,
+    "hashing": replace(
+        _MAIN, peer="mllib-hashing", theirs=_peer("mllib-hashing", _GIGABYTE), target=2.8
     ),
-    "stages": Contest("pyspark.ml `fit` and `transform`, 1 GB", "mllib", _stages, _mllib),
+    "dataframe": replace(
+        _MAIN,
+        work="Spark, 1 GB, DataFrames only",
+        ours=_ours(_GIGABYTE, *SPARK, "--set", "spark.io=dataframe"),
+        target=2.5,
+    ),
+    "submit": replace(_MAIN, work="spark-submit, 1 GB", ours=_submitted),
+    "stages": replace(
+        _MAIN,
+        work="pyspark.ml `fit` and `transform`, 1 GB",
+        ours=lambda bench: _job("stages", bench.lake(1000), bench.fresh("ours")),
+        target=2,
+    ),
+    "sentences": _on_spark("500 MB of single sentences", _Lake(500, short=True), 4),
     "pairs": Contest(
-        "Spark, 1 GB, word pairs, 2 GB driver",
-        "mllib, single words",
-        lambda b: b.train(b.lake(1000), *SPARK, *_PAIRS),
-        _mllib,
+        "Spark, 250 MB, word pairs",
+        "mllib --bigrams",
+        _ours(_QUARTER, *SPARK, "--set", "text.ngrams=[1,2]"),
+        _peer("mllib", _QUARTER, "--bigrams"),
+        4,
     ),
-    "incremental": Contest(
-        "Spark, 4 GB, a thirty-second added", "our full run", _next_night, _full_run
+    "nltk": Contest(
+        "Spark, 250 MB", "spark-nltk", _ours(_QUARTER, *SPARK), _peer("spark-nltk", _QUARTER), 10
     ),
-    "report": Contest(
-        "Default `train`, 1 GB",
-        "ours without report or calibration",
-        _default_train(),
-        _default_train(*_BARE),
-    ),
-    "ingest": Contest(
-        "`ingest`, 1 GB CSV", "pyarrow read and write", _ingest(1000), _bare_copy(1000)
-    ),
-    "ingest-small": Contest(
-        "`ingest`, 100 MB CSV", "pyarrow read and write", _ingest(100), _bare_copy(100)
+    "news": _on_spark("20 Newsgroups", _NEWS, 2),
+    "predict": Contest("Spark `predict`, 1 GB", "mllib-predict", _predict, _mllib_predict, 3),
+    "russian": _on_spark("250 MB of Russian", _Lake(250, "sib200-russian"), 2, "russian"),
+    "chinese": _on_spark("250 MB of Chinese", _Lake(250, "sib200-chinese"), 2, "chinese"),
+    "embedded": _embedded("1 GB", _GIGABYTE, 4),
+    "embedded-news": _embedded("20 Newsgroups", _NEWS, 1),
+    "unstemmed-news": _embedded(
+        "20 Newsgroups, no stemming", _NEWS, 2, "--set", "text.stemmer=none"
     ),
 }
+OTHERS = {
+    "unique": _on_spark(
+        "100 MB, most words made unique", _Lake(100, shape=shapes.unique_words), None
+    ),
+    "incremental": Contest(
+        "Spark, 4 GB, a thirty-second added",
+        "our full run",
+        _next_night,
+        _ours(_Lake(4000), *SPARK, "--no-vectors"),
+    ),
+    "ingest": Contest(
+        "`ingest`, 1 GB of CSV",
+        "pyarrow's read and write",
+        _ingest,
+        lambda bench: _job("copy-csv", bench.csv(1000), bench.fresh("peer")),
+    ),
+}
+CONTESTS = TARGETS | OTHERS
+_CHARTED = {
+    "bowspark, embedded": TARGETS["embedded"].ours,
+    "bowspark on Spark": _MAIN.ours,
+    "bowspark on Spark, DataFrames only": TARGETS["dataframe"].ours,
+    "MLlib with HashingTF": TARGETS["hashing"].theirs,
+    "MLlib": _MAIN.theirs,
+    "scikit-learn": TARGETS["embedded"].theirs,
+}
+
+
+def contest_table(names: Sequence[str], bench: Bench, repeats: int) -> Table:
+    contests = {name: CONTESTS[name] for name in names}
+    commands = list(dict.fromkeys(c for one in contests.values() for c in (one.ours, one.theirs)))
+    timed = dict(
+        zip(commands, medians([partial(c, bench) for c in commands], repeats), strict=True)
+    )
+    yield ["Name", "Work", "Peer", "Peer, s", "Ours, s", "Ratio", "Target", "Python, GB"]
+    yield ["---", "---", "---", "--:", "--:", "--:", "--:", "--:"]
+    for name, contest in contests.items():
+        ours, theirs = timed[contest.ours], timed[contest.theirs]
+        ratio, target = theirs.seconds / ours.seconds, contest.target
+        yield [
+            f"`{name}`",
+            contest.work,
+            contest.peer,
+            f"{theirs.seconds:.1f}",
+            f"{ours.seconds:.1f}",
+            f"**{ratio:.2f}**",
+            "" if target is None else f"{target:g}" + ", missed" * (ratio < target),
+            f"{ours.python_gb:.1f}"
+            + f" against {theirs.python_gb:.1f}" * (contest.peer == "sklearn"),
+        ]
+    if timed.keys() >= set(_CHARTED.values()):
+        from chart import draw
+
+        title = f"{bench.scale:g} GB of text to TF-IDF vectors and Naive Bayes"
+        draw({n: timed[c].seconds for n, c in _CHARTED.items()}, title, bench.work / "speed.svg")

@@ -6,13 +6,13 @@ import re
 import statistics
 import tarfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import nltk
 import pyarrow.parquet as pq
-from bench_files import Bench
+from bench_files import Bench, Table
 from sklearn.datasets import _twenty_newsgroups as messages
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.naive_bayes import MultinomialNB
@@ -23,7 +23,6 @@ from bowspark.sklearn import TextVectorizer
 from bowspark.text import lemmas
 from bowspark.text.word_rules import word_rules
 
-Table = Iterator[list[str]]
 _WORDS = re.compile(r"\b\w\w+\b").findall
 _TEXT_BYTES = 4 * 10**6
 _SHARE_FOR_SLOW_OPTIONS = {"word_tokenize": 4, "lemmas": 20, "characters 2-4": 4}

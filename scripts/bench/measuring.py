@@ -1,12 +1,15 @@
 """Time a whole process, and watch the memory of every Python process under it."""
 
+import os
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -17,10 +20,20 @@ _POLL_SECONDS = 0.25
 class Measurement:
     seconds: float
     python_gb: float  # The peak of the largest Python process.
-    output: str
+    output: str = ""
+
+
+def medians(commands: Sequence[Callable[[], Sequence[object]]], repeats: int) -> list[Measurement]:
+    """In rounds, so that a slow spell of the machine falls on all sides alike."""
+    rounds = [[measure(command()) for command in commands] for _ in range(repeats)]
+    return [
+        Measurement(median(run.seconds for run in runs), max(run.python_gb for run in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def measure(command: Sequence[object]) -> Measurement:
+    os.sync()  # Or this run would pay for the writes of the last.
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = psutil.Popen([str(part) for part in command], stdout=output, stderr=errors)
@@ -36,6 +49,7 @@ def measure(command: Sequence[object]) -> Measurement:
         if status:
             print(errors.read()[-3000:], output.read()[-3000:])
             raise subprocess.CalledProcessError(status, str(command))
+        print(f"{seconds:6.1f} s ", *command[1:], file=sys.stderr, flush=True)
         return Measurement(seconds, peak / 1e9, output.read())
 
 

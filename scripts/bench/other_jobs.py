@@ -1,6 +1,8 @@
 """Whole-process jobs that are neither our command nor the main job of a peer."""
 
+import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -26,5 +28,13 @@ def stages(lake: str, out: str) -> None:
     scored.select("id", "label", "predictedLabel", "probability").write.parquet(out)
 
 
+def call(function: str, arguments: str) -> None:
+    import bowspark
+
+    given, keywords = json.loads(arguments)
+    getattr(bowspark, function)(*given, **keywords)
+
+
 if __name__ == "__main__":
-    {"copy-csv": copy_csv, "stages": stages}[sys.argv[1]](*sys.argv[2:])
+    jobs: dict[str, Callable[..., None]] = {"copy-csv": copy_csv, "stages": stages, "call": call}
+    jobs[sys.argv[1]](*sys.argv[2:])

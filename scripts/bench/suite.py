@@ -2,18 +2,21 @@
 
 import argparse
 import platform
-import statistics
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import psutil
 from accuracy import accuracy_table, noise_table
 from bench_files import HERE, Bench
-from contests import CONTESTS, Command
+from contests import CONTESTS, TARGETS, contest_table
 from in_process import library_table, options_table
-from measuring import Measurement, measure
+from interfaces import interfaces_table
+from scaling import help_table, shapes_table, size_table, traffic_table
 
-TABLES = {
+SCALE = {"size": size_table, "shapes": shapes_table, "traffic": traffic_table, "help": help_table}
+TABLES = SCALE | {
+    "interfaces": interfaces_table,
     "options": options_table,
     "library": library_table,
     "accuracy": accuracy_table,
@@ -22,32 +25,12 @@ TABLES = {
 ROOT = HERE.parent.parent
 
 
-def run_contests(bench: Bench, names: list[str], repeats: int) -> None:
-    timed: dict[Command, Measurement] = {}
-
-    def median(command: Command) -> Measurement:
-        if command not in timed:
-            runs = [measure(command(bench)) for _ in range(repeats)]
-            seconds = statistics.median(run.seconds for run in runs)
-            timed[command] = Measurement(seconds, max(run.python_gb for run in runs), "")
-        return timed[command]
-
-    print("| Work | Peer | Peer, s | Ours, s | Ratio | Largest Python, GB: peer, ours |")
-    print("|---|---|--:|--:|--:|--:|")
-    for contest in (CONTESTS[name] for name in names):
-        ours, theirs = median(contest.ours), median(contest.theirs)
-        print(
-            f"| {contest.work} | {contest.peer} | {theirs.seconds:.1f} | {ours.seconds:.1f} "
-            f"| **{theirs.seconds / ours.seconds:.2f}** "
-            f"| {theirs.python_gb:.1f}, {ours.python_gb:.1f} |",
-            flush=True,
-        )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help=f"all by default: {', '.join([*CONTESTS, *TABLES])}"
+        "names",
+        nargs="*",
+        help=f"the targets and the scale checks, or: {', '.join([*CONTESTS, *TABLES])}",
     )
     parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data")
     parser.add_argument(
@@ -69,7 +52,7 @@ def main() -> None:
     if missing := [path for path in sources if not path.exists()]:
         parser.error(f"{missing[0]} does not exist. Give your own corpus with --source.")
     args.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(args.corpora, args.work.resolve(), sources, args.seed, args.scale)
+    bench = Bench(args.corpora, args.work.resolve(), tuple(sources), args.seed, args.scale)
 
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("pyspark", "pyarrow", "scikit-learn")
@@ -79,11 +62,12 @@ def main() -> None:
         f"{psutil.cpu_count()} cores, {memory:.0f} GiB, "
         f"Python {platform.python_version()}, {libraries}"
     )
-    print(f"Seed {args.seed}, scale {args.scale:g}, median of {args.repeats}\n")
-    names = args.names or [*CONTESTS, *TABLES]
+    print(f"Seed {args.seed}, scale {args.scale:g}, median of {args.repeats}")
+    names = args.names or [*TARGETS, "unique", *SCALE]
+    tables = [TABLES[name] for name in names if name in TABLES]
     if contests := [name for name in names if name in CONTESTS]:
-        run_contests(bench, contests, args.repeats)
-    for table in (TABLES[name] for name in names if name in TABLES):
+        tables.insert(0, partial(contest_table, contests))
+    for table in tables:
         print()
         for row in table(bench, args.repeats):
             print("| " + " | ".join(row) + " |", flush=True)
