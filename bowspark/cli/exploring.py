@@ -1,22 +1,12 @@
 """The commands that show what is in a corpus."""
 
-import csv
-import io
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from bowspark.cli import options
+from bowspark.cli import options, summaries, term_tables
 from bowspark.cli.options import Call
-from bowspark.cli.terminal import printable, say, spreadsheet_text, table
-
-if TYPE_CHECKING:
-    from bowspark.workflows.export import ExportResult
-    from bowspark.workflows.search import Hit
-    from bowspark.workflows.terms import TermCount
-
-_BAR_WIDTH = 40
+from bowspark.cli.terminal import printable
 
 
 def _top(default: int) -> options.Decorator:
@@ -65,7 +55,9 @@ def terms(inputs: tuple[str, ...], top: int, by: str | None, form: str, **given:
     call = Call.of(given | {"as_json": given["as_json"] or form == "json"})
     from bowspark.workflows.terms import top_terms
 
-    show = {"csv": _as_csv, "chart": _as_chart}.get(form, _as_table)
+    show = {"csv": term_tables.as_csv, "chart": term_tables.as_chart}.get(
+        form, term_tables.as_table
+    )
     call.run(lambda p: top_terms(inputs, top, by, call.settings, p), lambda rows: show(rows, by))
 
 
@@ -89,7 +81,7 @@ def search(folder: str, query: str, top: int, metric: str, **given: Any) -> None
     call = Call.of(given, has_model=True)
     from bowspark.workflows.search import search
 
-    call.run(lambda p: search(folder, query, top, metric, call.settings, p), _show_hits)
+    call.run(lambda p: search(folder, query, top, metric, call.settings, p), summaries.show_hits)
 
 
 @click.command()
@@ -108,55 +100,7 @@ def export(folder: str, file: str, **given: Any) -> None:
     call = Call.of(given, has_model=True)
     from bowspark.workflows.export import export
 
-    call.run(lambda p: export(folder, file, call.settings, p), _show_export)
-
-
-def _cells(row: "TermCount", by: str | None) -> list[Any]:
-    group = [getattr(row, "group", None)] if by else []
-    return [*group, row.word, row.term, row.term_count, row.doc_count]
-
-
-def _as_table(rows: "list[TermCount]", by: str | None) -> None:
-    headers = [*filter(None, [by]), "word", "term", "count", "documents"]
-    cells = (_cells(row, by) for row in rows)
-    table(
-        headers,
-        ([*c[:-2], f"{c[-2]:,}", f"{c[-1]:,}"] for c in cells),
-        left=range(len(headers) - 2),
-    )
-
-
-def _as_csv(rows: "list[TermCount]", by: str | None) -> None:
-    content = io.StringIO()
-    writer = csv.writer(content, lineterminator="\n")
-    writer.writerow(["group"] * bool(by) + ["word", "term", "term_count", "doc_count"])
-    writer.writerows(map(spreadsheet_text, _cells(row, by)) for row in rows)
-    click.echo(content.getvalue(), nl=False)
-
-
-def _as_chart(rows: "list[TermCount]", by: str | None) -> None:
-    for group, grouped in groupby(rows, lambda row: getattr(row, "group", None)):
-        members = list(grouped)
-        scale = _BAR_WIDTH / members[0].term_count
-        bars = [
-            (r.word, f"{r.term_count:,}", "█" * max(1, round(r.term_count * scale)))
-            for r in members
-        ]
-        table((f"{by} = {group}" if by else "word", "count", ""), bars, left=(0, 2))
-        click.echo()
-
-
-def _show_hits(hits: "list[Hit]") -> None:
-    rows = [
-        (h.id, "" if h.label is None else h.label, f"{h.score:.3f}", ", ".join(h.words[:8]))
-        for h in hits
-    ]
-    table(("id", "label", "score", "matching words"), rows, left=(0, 1, 3))
-
-
-def _show_export(result: "ExportResult") -> None:
-    say("Vectors", f"{result.file} ({result.rows:,} rows, {result.terms:,} columns)")
-    say("Rows", result.rows_file)
+    call.run(lambda p: export(folder, file, call.settings, p), summaries.show_export)
 
 
 COMMANDS = [tokens, terms, search, export]

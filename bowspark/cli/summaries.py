@@ -4,22 +4,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bowspark.cli.metric_tables import show_headline, show_metrics
 from bowspark.cli.terminal import printable, say, table
 from bowspark.errors import listing
 
 if TYPE_CHECKING:
     from bowspark.features.census import RowCounts
     from bowspark.models.explanations import ClassWords, Explanation
-    from bowspark.models.metrics import Metrics
-    from bowspark.workflows.apply import AppliedRows, ApplyResult
+    from bowspark.workflows.apply import ApplyResult
+    from bowspark.workflows.dataset_result import DatasetResult, WrittenRows
     from bowspark.workflows.evaluate import Evaluation
+    from bowspark.workflows.export import ExportResult
     from bowspark.workflows.ingest import IngestResult
     from bowspark.workflows.runs import RunSummary
+    from bowspark.workflows.search import Hit
     from bowspark.workflows.train import TrainResult
 
 _MOST_LINES = 25
-_MOST_CLASSES_IN_A_MATRIX = 8
-_LISTED_MISTAKES = 5
 _LISTED_PLACES = 10
 
 
@@ -43,7 +44,7 @@ def show_training(result: "TrainResult") -> None:
         details = ", ".join(f"{k} {v}" for k, v in result.classifier.items() if k != "name")
         say("Model", f"{result.classifier['name']} ({details}), {len(result.labels):,} classes")
     if result.metrics:
-        _headline(result.metrics)
+        show_headline(result.metrics)
     _notes(result)
     if result.leaderboard:
         say("Settings", f"{result.run}/settings.toml")
@@ -53,7 +54,7 @@ def show_training(result: "TrainResult") -> None:
 def show_evaluation(result: "Evaluation") -> None:
     show_metrics(result.metrics, with_confusion=True)
     say("Rows", _rows(result.rows, held_out="measured", unlabelled="unlabelled"))
-    _headline(result.metrics)
+    show_headline(result.metrics)
     _notes(result)
 
 
@@ -65,22 +66,6 @@ def show_ingested(result: "IngestResult") -> None:
     say("Columns", listing(result.columns, 20))
     _notes(result)
     say("Output", result.out)
-
-
-def show_metrics(metrics: "Metrics", *, with_confusion: bool) -> None:
-    classes = metrics.per_class
-    if len(classes) > _MOST_LINES:
-        click.echo(f"The {_MOST_LINES} weakest of {len(classes):,} classes (--json has all):")
-        classes = sorted((c for c in classes if c.support), key=lambda c: c.f1)[:_MOST_LINES]
-    rows = [
-        (c.label, f"{c.precision:.3f}", f"{c.recall:.3f}", f"{c.f1:.3f}", f"{c.support:,}")
-        for c in classes
-    ]
-    table(("class", "precision", "recall", "F1", "rows"), rows)
-    click.echo()
-    if with_confusion and metrics.confusion:
-        _confusion(metrics)
-        click.echo()
 
 
 def show_applied(result: "ApplyResult") -> None:
@@ -139,6 +124,19 @@ def show_explanation(explanation: "Explanation") -> None:
     say("Label", f"{explanation.prediction}, with probability {explanation.probability:.3f}")
 
 
+def show_hits(hits: "list[Hit]") -> None:
+    rows = [
+        (h.id, "" if h.label is None else h.label, f"{h.score:.3f}", ", ".join(h.words[:8]))
+        for h in hits
+    ]
+    table(("id", "label", "score", "matching words"), rows, left=(0, 1, 3))
+
+
+def show_export(result: "ExportResult") -> None:
+    say("Vectors", f"{result.file} ({result.rows:,} rows, {result.terms:,} columns)")
+    say("Rows", result.rows_file)
+
+
 def show_runs(runs: "list[RunSummary]") -> None:
     def scores(run: "RunSummary") -> list[str]:
         return [
@@ -153,33 +151,11 @@ def show_runs(runs: "list[RunSummary]") -> None:
     table(("run", "rows", "terms", "accuracy", "macro-F1", "status"), rows, left=(0, 5))
 
 
-def _notes(result: "TrainResult | Evaluation | ApplyResult | IngestResult") -> None:
+def _notes(result: "TrainResult | Evaluation | DatasetResult") -> None:
     from bowspark.features.irregular import input_remarks
 
     for note in [*input_remarks(result.irregular, result.skipped_files), *result.notes]:
         say("Note", note)
-
-
-def _headline(metrics: "Metrics") -> None:
-    say(
-        "Accuracy",
-        f"{metrics.accuracy:.2%} on {metrics.rows:,} rows, macro-F1 {metrics.macro_f1:.4f}",
-    )
-    if metrics.unseen_labels:
-        say("Note", f"Never seen in training, so always wrong: {listing(metrics.unseen_labels)}.")
-
-
-def _confusion(metrics: "Metrics") -> None:
-    labels = [entry.label for entry in metrics.per_class]
-    if len(labels) <= _MOST_CLASSES_IN_A_MATRIX:
-        rows = [(label, *row) for label, row in zip(labels, metrics.confusion or (), strict=True)]
-        table(("true \\ predicted", *labels), rows)
-    else:
-        table(
-            ("true", "most often taken for", "rows"),
-            metrics.commonest_confusions(_LISTED_MISTAKES),
-            left=(0, 1),
-        )
 
 
 def _leaderboard(result: "TrainResult") -> None:
@@ -193,7 +169,7 @@ def _leaderboard(result: "TrainResult") -> None:
     click.echo()
 
 
-def _rows(rows: "RowCounts | AppliedRows", **parts: str) -> str:
+def _rows(rows: "RowCounts | WrittenRows", **parts: str) -> str:
     def counted(names: dict[str, str]) -> str:
         counts = ((getattr(rows, field), name) for field, name in names.items())
         return ", ".join(f"{count:,} {name}" for count, name in counts if count)

@@ -21,6 +21,7 @@ U = TypeVar("U")
 Keyed = tuple[Hashable, Any]
 States = dict[Any, Any]
 # One task's work, from its batches to keyed states. It can run twice, so it has no other effects.
+# It may give a key many times: the engine merges those before they leave the task.
 Step = Callable[[Iterator[T]], Iterable[Keyed]]
 WritingStep = Callable[[Iterator[T]], Iterable[Keyed | pa.Table]]
 Then = Callable[[Any, Any], Keyed]

@@ -1,6 +1,6 @@
 """The direct route: tasks read and write the files themselves, with pyarrow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, cast
@@ -11,7 +11,7 @@ from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U, Writ
 from bowspark.engines.tasks import Parallelism, Stretch, Task
 from bowspark.errors import DamagedInputError
 from bowspark.features.documents import CountedDocuments, Documents
-from bowspark.features.sums import Total
+from bowspark.features.sums import AnyOne
 from bowspark.lake.inputs.batching import evenly_batched
 from bowspark.lake.inputs.corpus import Corpus, Source
 from bowspark.lake.inputs.layout import Part
@@ -27,7 +27,7 @@ from bowspark.text.analyzer import batch_bytes
 # Each reader of a part decodes all that comes before its share, so past this they gain nothing.
 _MOST_READERS_OF_A_PART = 16
 
-Work = Callable[[Task], Iterator[Keyed]]
+Work = Callable[[Task], Iterable[Keyed]]
 
 
 class Runner(Protocol):
@@ -111,7 +111,7 @@ class DirectBatches(Batches[T]):
 
     def reduce(self, step: Step[T], then: Then | None = None) -> States:
         read = self.read
-        return self.runner.reduce(self.tasks, lambda task: iter(step(read(task))), then, self.size)
+        return self.runner.reduce(self.tasks, lambda task: step(read(task)), then, self.size)
 
     def write(self, step: WritingStep[T], sink: Sink) -> States:
         read = self.read
@@ -146,8 +146,8 @@ def damage_in(source: Source, documents: Iterator[Documents]) -> Iterator[Keyed]
         for _ in documents:
             pass
     except DamagedInputError as error:
-        yield source.shard.origin, Total([str(error)])
+        yield source.shard.origin, AnyOne(str(error))
 
 
 def damage_by_file(states: States) -> dict[str, str]:
-    return {file: total.value[0] for file, total in sorted(states.items())}
+    return {file: found.value for file, found in sorted(states.items())}

@@ -1,6 +1,5 @@
 """The embedded engine: one process, a pool of threads, and no JVM."""
 
-import os
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Lock
@@ -13,15 +12,12 @@ from bowspark.errors import InputError
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.storage import Location, arrow_location
+from bowspark.machine import usable_cores
 from bowspark.progress import Progress
 from bowspark.settings import InputSettings, TextSettings
 
 # The stemmer holds the interpreter's lock, so more threads would add memory and little speed.
 _MOST_THREADS = 8
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class EmbeddedEngine:

@@ -65,7 +65,7 @@ class Census:
         )
 
     def irregular(self) -> dict[str, int]:
-        return irregular_totals(self.irregular_rows.table())
+        return irregular_totals(self.irregular_rows)
 
     def classes(self) -> pa.Table:
         """`label` and `rows` of the training rows, sorted by label, which is the class order."""

@@ -1,6 +1,5 @@
 """Counting and choosing a vocabulary for texts that the caller already holds."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -12,13 +11,14 @@ from bowspark.features.counts import Counts, count_terms
 from bowspark.features.frequencies import frequencies, no_frequencies
 from bowspark.features.sums import Sums
 from bowspark.features.vocabulary import Vocabulary
+from bowspark.machine import usable_cores
 from bowspark.settings import TextSettings, VocabularySettings
 from bowspark.text.analyzer import batch_bytes
 from bowspark.text.buffers import string_bytes
 from bowspark.text.nltk_data import needed_data
 
 _LEAST_BATCH_BYTES = 2**20
-_THREADS = min(os.cpu_count() or 1, 4)
+_THREADS = min(usable_cores(), 4)
 
 
 def count_all(texts: pa.Array, settings: TextSettings) -> list[Counts]:

@@ -29,14 +29,11 @@ def irregular_table(source: int, counts: Mapping[Irregular, int]) -> pa.Table:
 
 
 def irregular_sums(table: pa.Table) -> Sums:
-    return Sums(table, ["source", "reason"])
+    return Sums(table.drop_columns("source"), ["reason"])
 
 
-def irregular_totals(table: pa.Table) -> dict[str, int]:
-    totals: dict[str, int] = {}
-    for row in table.sort_by("reason").to_pylist():
-        totals[row["reason"]] = totals.get(row["reason"], 0) + row["rows"]
-    return totals
+def irregular_totals(sums: Sums) -> dict[str, int]:
+    return {row["reason"]: row["rows"] for row in sums.table().sort_by("reason").to_pylist()}
 
 
 def input_remarks(irregular: Mapping[str, int], skipped: Sequence[str]) -> list[str]:

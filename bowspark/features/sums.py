@@ -97,3 +97,13 @@ class Total:
 
     def merge(self, other: "Total") -> "Total":
         return Total(self.value + other.value)
+
+
+@dataclass(frozen=True)
+class AnyOne:
+    """One of several values that are as good as each other."""
+
+    value: Any
+
+    def merge(self, other: "AnyOne") -> "AnyOne":
+        return self

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import mmh3
 import numpy as np
-import pyarrow.compute as pc
 
-from bowspark.features.documents import CountedDocuments, Documents, checked_texts, text_hashes
-from bowspark.text.buffers import Ints, as_mask, grouping
+from bowspark.features.documents import CountedDocuments, text_hashes
+from bowspark.text.buffers import Ints, as_mask, grouping, strings
 
 _MOST_HASHES = 1_000_000
 
@@ -57,9 +56,9 @@ class SomeHashes:
     hashes: Ints
 
     @classmethod
-    def of(cls, documents: Documents) -> "SomeHashes":
-        texts, _ = checked_texts(documents)
-        return cls(np.unique(text_hashes(texts.filter(pc.not_equal(texts, "")))))
+    def of(cls, documents: CountedDocuments) -> "SomeHashes":
+        hashes = documents.column("text_hash").to_numpy()
+        return cls(np.setdiff1d(hashes, text_hashes(strings([""]))))
 
     def merge(self, other: "SomeHashes") -> "SomeHashes":
         return SomeHashes(np.union1d(self.hashes, other.hashes)[:_MOST_HASHES])

@@ -82,10 +82,8 @@ class Model:
 
     def explain(self, text: str) -> Explanation:
         """The prediction for one text, and what each of its words added to the score."""
-        counts, vocabulary = (
-            count_terms(as_texts([text]), self.vectorizer.text),
-            self.vectorizer.vocabulary,
-        )
+        counts = count_terms(as_texts([text]), self.vectorizer.text)
+        vocabulary = self.vectorizer.vocabulary
         return explain(self.vectorizer.vectors(counts), self.classifier, vocabulary, counts.terms)
 
     def class_words(self, count: int = 10) -> list[ClassWords]:

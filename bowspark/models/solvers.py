@@ -25,7 +25,7 @@ _SGD_LOSSES = {
 }
 # What `model.strength` of 1 means for each, as scikit-learn's C on vectors of length 1.
 _USUAL_C = {"logistic": 20.0, "median": 0.5}
-_STEP = 0.25
+_STEPS, _USUAL_STEP = {"logistic": 2.0, "median": 0.1}, 0.25
 _SGD_EPOCHS = 5
 _SVM_PASSES = 20  # More leave the accuracy as it is.
 
@@ -97,10 +97,7 @@ class Problem:
             alpha=1 / (self.c * self.rows),
             epsilon=0.0,
             learning_rate="constant",
-            eta0=_STEP
-            * {"logistic": 8, "median": 0.4}.get(name, 1)
-            / squared_length
-            / self.class_weights.max() ** 0.5,
+            eta0=_STEPS.get(name, _USUAL_STEP) / squared_length / self.class_weights.max() ** 0.5,
             average=True,
             max_iter=epochs,
             tol=None,
@@ -110,9 +107,8 @@ class Problem:
         def begin(column: int) -> tuple[Any, dict[str, Any]]:
             if start is None:
                 return solver, {}
-            weights = start.weights[:, column] / np.where(
-                (scale := self._scale(column)) == 0, 1, scale
-            )
+            scale = self._scale(column)
+            weights = start.weights[:, column] / np.where(scale == 0, 1, scale)
             return solver, {
                 "coef_init": weights,
                 "intercept_init": start.bias[column : column + 1].copy(),
@@ -130,10 +126,8 @@ class Problem:
             if inside.any() and not inside.all():
                 solver, initial = begin(column)
                 self._fit(solver, _scaled(vectors, scale), inside, rows, **initial)
-                weights[:, place], bias[place] = (
-                    solver.coef_.ravel() * scale,
-                    np.ravel(solver.intercept_)[0],
-                )
+                weights[:, place] = solver.coef_.ravel() * scale
+                bias[place] = np.ravel(solver.intercept_)[0]
             elif start:  # This shard has nothing to say about the class.
                 weights[:, place], bias[place] = start.weights[:, column], start.bias[column]
             elif inside.all():

@@ -1,7 +1,6 @@
 """`predict` and `transform`: rewrite the partitions whose input or model changed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -10,50 +9,32 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bowspark.engines.base import Keyed, States, merge_into
+from bowspark.engines.base import Keyed
 from bowspark.features.documents import KEPT, PARTITION, CountedDocuments
 from bowspark.features.irregular import irregular_sums, irregular_totals
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
-from bowspark.lake.outputs.dataset import Dataset, Piece
-from bowspark.lake.outputs.leases import leased
+from bowspark.lake.outputs.dataset import Piece, opened_dataset
 from bowspark.lake.outputs.manifest import FileCounts
 from bowspark.lake.outputs.ownership import claim
 from bowspark.lake.outputs.run_store import open_run
 from bowspark.lake.storage import arrow_location
 from bowspark.models.model import Model
 from bowspark.progress import Progress
-from bowspark.report.notebook import Shown
 from bowspark.settings import Settings
 from bowspark.settings.schema import PredictSettings
 from bowspark.workflows.counting import counted_afresh
+from bowspark.workflows.dataset_result import DatasetResult, WrittenRows
 from bowspark.workflows.drift import PartitionSummary, partition_totals
 from bowspark.workflows.job import Job, run_job
 from bowspark.workflows.outputs import Output
 
 
 @dataclass(frozen=True)
-class AppliedRows:
-    """Of the partitions that were rewritten."""
-
-    read: int
-    empty: int
-    invalid_utf8: int
-
-
-@dataclass(frozen=True)
-class ApplyResult(Shown):
-    out: str
+class ApplyResult(DatasetResult):
     model_run: str
-    engine: str
-    changed: bool
-    files: FileCounts
-    rows: AppliedRows
-    irregular: dict[str, int]
-    skipped_files: list[str]
     partitions: list[PartitionSummary]
-    notes: list[str]
 
     def to_pandas(self) -> Any:
         """The whole data set, in memory."""
@@ -97,32 +78,19 @@ def _apply(
     }
 
     fresh, totals = [], {}
-    with leased(folder) as lease:
-        dataset = Dataset(folder, lease, shape)
-        try:
-            dataset.clear_staging()
-            dataset.check_shape(fingerprints)
-            done = {
-                f: p for f, p in dataset.pieces().items() if p.fingerprint == fingerprints.get(f)
-            }
-            stale = corpus.only(source for source in corpus.sources if source.folder not in done)
-            if stale.sources:
-                counted = counted_afresh(
-                    job.route([stale], folder), stale, output.model.vectorizer.text
-                )
-                job.progress.step(
-                    "Predicting" if output.command == "predict" else "Writing vectors"
-                )
-                sink = dataset.sink(schema, corpus.partition_keys, stale)
-                totals = counted.write(partial(_rows, output, names, run.name), sink)
-                fresh = [
-                    PartitionSummary.of(f, totals.get(f)) for f in fingerprints if f not in done
-                ]
-                pieces = {s.partition: Piece(fingerprints[s.partition], asdict(s)) for s in fresh}
-                dataset.commit(sink, pieces, replaced=pieces)
-        finally:
-            with suppress(OSError):
-                dataset.clear_staging()
+    with opened_dataset(folder, shape) as dataset:
+        dataset.check_shape(fingerprints)
+        done = {f: p for f, p in dataset.pieces().items() if p.fingerprint == fingerprints.get(f)}
+        stale = corpus.only(source for source in corpus.sources if source.folder not in done)
+        if stale.sources:
+            route = job.route([stale], folder)
+            counted = counted_afresh(route, stale, output.model.vectorizer.text)
+            job.progress.step("Predicting" if output.command == "predict" else "Writing vectors")
+            sink = dataset.sink(schema, corpus.partition_keys, stale)
+            totals = counted.write(partial(_rows, output, names, run.name), sink)
+            fresh = [PartitionSummary.of(f, totals.get(f)) for f in fingerprints if f not in done]
+            pieces = {s.partition: Piece(fingerprints[s.partition], asdict(s)) for s in fresh}
+            dataset.commit(sink, pieces, replaced=pieces)
 
     kept = [
         msgspec.convert(p.summary | {"changed": False}, PartitionSummary) for p in done.values()
@@ -133,10 +101,10 @@ def _apply(
         engine=job.engine.name,
         changed=bool(fresh),
         files=FileCounts(stale.files, corpus.files - stale.files),
-        rows=AppliedRows(
+        rows=WrittenRows(
             *(sum(getattr(s, n) for s in fresh) for n in ("rows", "empty", "invalid_utf8"))
         ),
-        irregular=irregular_totals(totals[None].table()) if totals else {},
+        irregular=irregular_totals(totals[None]) if totals else {},
         skipped_files=corpus.skipped,
         partitions=sorted(fresh + kept, key=lambda summary: summary.partition),
         notes=corpus.notes,
@@ -156,14 +124,12 @@ def _rows(
     run: str,
     batches: Iterator[CountedDocuments],
 ) -> Iterator[Keyed | pa.Table]:
-    states: States = {}
     for batch in batches:
         known = output.model.vectorizer.vocabulary.project(batch.counts)
         made = output.table(known)
-        merge_into(states, partition_totals(batch, known, made))
-        merge_into(states, [(None, irregular_sums(batch.irregular))])
+        yield from partition_totals(batch, known, made)
+        yield None, irregular_sums(batch.irregular)
         columns = {new: batch.column(old) for old, new in names.items()}
         columns |= dict(zip(made.column_names, made.columns, strict=True))
         columns |= {"model_run": pa.repeat(run, len(batch)), PARTITION: batch.column(PARTITION)}
         yield pa.table(columns)
-    yield from states.items()

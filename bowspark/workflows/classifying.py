@@ -67,7 +67,7 @@ class Classifying:
         self, vectorizer: Vectorizer, vectors: Sink | None, labels: pa.Array, weights: Floats
     ) -> Classified:
         settings, found, ratios = self.settings, self.found, None
-        size = [found.census.total(name, Split.TRAIN) for name in ("rows", "cells")]
+        row_count, cells = (found.census.total(name, Split.TRAIN) for name in ("rows", "cells"))
         if settings.classifier == "nbsvm":
             ones = np.ones(len(vectorizer.idf))
             presence = replace(
@@ -82,8 +82,8 @@ class Classifying:
             write_vectors(self.counted, found, vectorizer, vectors)
 
         rows = self.counted.map(partial(_training_rows, found.holdout, vectorizer, labels))
-        problem = Problem(settings, weights, size[0], ratios)
-        shards = shard_count(size[0], size[1], self.route.cores)
+        problem = Problem(settings, weights, row_count, ratios)
+        shards = shard_count(row_count, cells, self.route.cores)
         solving = Solving(self.route.spark, problem, len(vectorizer.idf), shards)
         temperature = (
             solving.temperature(rows, found.validation_share) if settings.calibrate else 1.0
@@ -101,8 +101,6 @@ def _training_rows(
     holdout: Holdout, vectorizer: Vectorizer, labels: pa.Array, batch: CountedDocuments
 ) -> Sample:
     rows = batch.filter(holdout.splits(batch) == Split.TRAIN)
-    classes, hashes = (
-        class_numbers(rows.column("label"), labels),
-        rows.column("text_hash").to_numpy(),
-    )
+    classes = class_numbers(rows.column("label"), labels)
+    hashes = rows.column("text_hash").to_numpy()
     return Sample(vectorizer.vectors(rows.counts), classes, hashes, np.ones(len(rows), np.int64))

@@ -134,9 +134,8 @@ def _label_notes(found: Survey) -> list[str]:
         notes.append(f"Texts that occur with more than one label: {found.conflicts:,}.")
     spellings = defaultdict(list)
     for label in classes["label"].to_pylist():
-        spellings[unicodedata.normalize("NFKC", str(label)).casefold().strip().rstrip(".")].append(
-            repr(label)
-        )
+        plain = unicodedata.normalize("NFKC", str(label)).casefold().strip().rstrip(".")
+        spellings[plain].append(repr(label))
     if alike := [" and ".join(same) for same in spellings.values() if len(same) > 1]:
         notes.append(f"These are separate classes, though they look alike: {listing(alike)}.")
     if len(classes) == 1:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from types import TracebackType
 from typing import Any, TypeVar
 
 from bowspark.engines.base import Route
@@ -23,9 +22,8 @@ Result = TypeVar("Result")
 class Job:
     def __init__(self, settings: Settings, paths: Sequence[Any], progress: Progress) -> None:
         """`paths` is all that the job will read or write, since that decides the engine."""
-        if any(
-            isinstance(path, str) and not path for path in paths
-        ):  # Usually a shell variable that was not set; it would mean this folder.
+        # Usually a shell variable that was not set; it would mean this folder.
+        if any(isinstance(path, str) and not path for path in paths):
             raise InputError("One of the paths is empty. Give a file or a folder.")
         parse_where(settings.input.where)
         self.settings, self.progress = settings, progress
@@ -36,12 +34,7 @@ class Job:
     def __enter__(self) -> "Job":
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *failure: object) -> None:
         self.engine.close()
 
     def locate(self, path: str) -> Location:

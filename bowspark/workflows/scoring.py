@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from bowspark.engines.base import Batches, Keyed, States, merge_into
+from bowspark.engines.base import Batches, Keyed
 from bowspark.errors import InputError
 from bowspark.features.census import Census, RowCounts
 from bowspark.features.documents import CountedDocuments, Documents, checked_texts, text_hashes
 from bowspark.features.holdout import Holdout, Split
-from bowspark.features.sums import Total
+from bowspark.features.sums import AnyOne, Total
+from bowspark.features.twins import SomeHashes
 from bowspark.models.classifier import class_numbers
 from bowspark.models.metrics import Metrics, confidence_bins, measure, outcomes
 from bowspark.models.mistakes import Mistake, Mistakes
@@ -26,14 +27,16 @@ class Scored:
     metrics: Metrics | None
     irregular: dict[str, int] = field(default_factory=dict)
     mistakes: list[Mistake] = field(default_factory=list)
+    texts: SomeHashes | None = None
 
 
-def score(counted: Batches[CountedDocuments], model: Model, holdout: Holdout) -> Scored:
+def score(
+    counted: Batches[CountedDocuments], model: Model, holdout: Holdout, *, with_texts: bool = False
+) -> Scored:
     """On the rows that `holdout` holds out."""
     classifier = model.classifier
 
     def step(batches: Iterator[CountedDocuments]) -> Iterator[Keyed]:
-        states: States = {}
         for batch in batches:
             splits = holdout.splits(batch)
             held = batch.filter(splits == Split.TEST)
@@ -41,22 +44,19 @@ def score(counted: Batches[CountedDocuments], model: Model, holdout: Holdout) ->
             found = classifier.predict(vectors)
             labels = in_model_type(held.column("label"), classifier.labels.type)
             truth = class_numbers(labels, classifier.labels)
-            new = {
-                "census": Census.of(batch, splits),
-                "outcomes": outcomes(labels, found.classes),
-                "bins": Total(confidence_bins(found.probabilities, truth == found.classes)),
-                "mistakes": Mistakes.of(held, vectors, truth, found, classifier),
-            }
-            merge_into(states, new.items())
-        yield from states.items()
+            yield "census", Census.of(batch, splits)
+            yield "outcomes", outcomes(labels, found.classes)
+            yield "bins", Total(confidence_bins(found.probabilities, truth == found.classes))
+            yield "mistakes", Mistakes.of(held, vectors, truth, found, classifier)
+            if with_texts:
+                yield "texts", SomeHashes.of(batch)
 
     states = counted.reduce(step)
     if not states:
         return Scored(RowCounts(), None)
     metrics = measure(states["outcomes"], classifier.labels, states["bins"].value)
-    return Scored(
-        states["census"].rows(), metrics, states["census"].irregular(), states["mistakes"].worst
-    )
+    census, mistakes = states["census"], states["mistakes"].worst
+    return Scored(census.rows(), metrics, census.irregular(), mistakes, states.get("texts"))
 
 
 def quote(documents: Batches[Documents], mistakes: list[Mistake]) -> dict[int, str]:
@@ -67,11 +67,10 @@ def quote(documents: Batches[Documents], mistakes: list[Mistake]) -> dict[int, s
         for batch in batches:
             texts, _ = checked_texts(batch)
             rows = {h: row for row, h in enumerate(text_hashes(texts).tolist()) if h in wanted}
-            yield from (
-                (h, Total([texts[row].as_py()[:_QUOTED_CHARACTERS]])) for h, row in rows.items()
-            )
+            for text_hash, row in rows.items():
+                yield text_hash, AnyOne(texts[row].as_py()[:_QUOTED_CHARACTERS])
 
-    return {key: found.value[0] for key, found in documents.reduce(step).items()} if wanted else {}
+    return {key: found.value for key, found in documents.reduce(step).items()} if wanted else {}
 
 
 def in_model_type(labels: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bowspark.engines.base import Keyed, States, merge_into
+from bowspark.engines.base import Keyed
 from bowspark.errors import InputError
 from bowspark.features.counts import count_terms
 from bowspark.features.search import Hits, Query
@@ -66,10 +66,8 @@ def search(
 
 
 def _hits(query: Query, top: int, batches: Iterator[pa.RecordBatch]) -> Iterator[Keyed]:
-    states: States = {}
     for batch in batches:
         vectors = vector_matrix(batch["features"], query.counts.shape[1])
         contributions = query.contributions(vectors, batch["norm"].to_numpy())
         rows = batch.select([name for name in ("id", "label") if name in batch.schema.names])
-        merge_into(states, [("hits", Hits.of(rows, contributions, top))])
-    yield from states.items()
+        yield "hits", Hits.of(rows, contributions, top)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
-from bowspark.engines.base import Batches, Keyed, States, merge_into
+from bowspark.engines.base import Batches, Keyed
 from bowspark.features.candidates import Candidates, countable
 from bowspark.features.census import Census
 from bowspark.features.documents import CountedDocuments
@@ -94,11 +94,10 @@ def _tallies(
     buckets: int,
     batches: Iterator[CountedDocuments],
 ) -> Iterator[Keyed]:
-    census: States = {}
     waiting: _Tally | None = None
     for batch in batches:
         splits = holdout.splits(batch)
-        merge_into(census, [("census", Census.of(batch, splits))])
+        yield "census", Census.of(batch, splits)
         training = batch.counts.filter(splits == Split.TRAIN)
         tally = _Tally(
             frequencies(countable(training, settings)),
@@ -111,7 +110,6 @@ def _tallies(
             yield from waiting.in_buckets(buckets)
             waiting = None
     yield from waiting.in_buckets(buckets) if waiting else ()
-    yield from census.items()
 
 
 def _cut_off(settings: VocabularySettings, key: Hashable, state: Any) -> Keyed:

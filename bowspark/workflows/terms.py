@@ -56,7 +56,7 @@ def top_terms(
         counted = counted_afresh(route, corpus, text, _EVERY_SPELLING)
         progress.step("Counting words")
         states = counted.reduce(partial(_totals, bucket_count(counted.size)), partial(_best, cuts))
-        irregular = irregular_totals(states["irregular"].table()) if states else {}
+        irregular = irregular_totals(states["irregular"]) if states else {}
         for note in [*corpus.notes, *input_remarks(irregular, corpus.skipped)]:
             log.warning(note)
         return states
@@ -94,16 +94,13 @@ class _Tops:
 
 
 def _totals(buckets: int, batches: Iterator[CountedDocuments]) -> Iterator[Keyed]:
-    states: States = {}
+    found: _Bucket | None = None
     for batch in batches:
-        spellings = SpellingTotals(Sums(batch.counts.spellings, ["term"]))
-        merge_into(states, [("spellings", spellings), ("terms", _by_group(batch))])
-        merge_into(states, [("irregular", irregular_sums(batch.irregular))])
-    if states:
-        yield "irregular", states["irregular"]
-        yield "spellings", states["spellings"].trimmed()
-        for number, part in enumerate(in_buckets(states["terms"].totals, buckets)):
-            yield number, _Bucket(part, states["terms"].documents)
+        yield "irregular", irregular_sums(batch.irregular)
+        yield "spellings", SpellingTotals(Sums(batch.counts.spellings, ["term"]))
+        found = found.merge(_by_group(batch)) if found else _by_group(batch)
+    if found:
+        yield from enumerate(_Bucket(t, found.documents) for t in in_buckets(found.totals, buckets))
 
 
 def _by_group(batch: CountedDocuments) -> _Bucket:

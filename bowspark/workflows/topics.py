@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from bowspark.engines.base import Batches, Keyed, States, merge_into
+from bowspark.engines.base import Batches, Keyed
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.holdout import Holdout
 from bowspark.features.vocabulary import Vocabulary
@@ -76,14 +76,10 @@ def _count_vectors(vocabulary: Vocabulary, batch: CountedDocuments) -> pa.Table:
 def _sample(
     vocabulary: Vocabulary, share: float, batches: Iterator[CountedDocuments]
 ) -> Iterator[Keyed]:
-    states: States = {}
     for batch in batches:
         chosen = batch.filter(sampled(batch.column("text_hash").to_numpy(), share))
         counts, hashes = vocabulary.project(chosen.counts), chosen.column("text_hash").to_numpy()
-        merge_into(
-            states, [(0, Sample.of(counts.astype(float), np.zeros(len(chosen), int), hashes))]
-        )
-    yield from states.items()
+        yield 0, Sample.of(counts.astype(float), np.zeros(len(chosen), int), hashes)
 
 
 def _mixes(

@@ -104,10 +104,8 @@ def _train(
     route = job.route(corpora, store.out)
     claim(store.out, TOPICS if command == "topics" else RUNS, [r for c in corpora for r in c.roots])
     with leased(store.out) as lease:
-        cache, kind = (
-            CountCache(store.out, lease),
-            TopicTraining if command == "topics" else Training,
-        )
+        cache = CountCache(store.out, lease)
+        kind = TopicTraining if command == "topics" else Training
         start = partial(kind, job, route, corpus, tested, cache, command == "train")
         _sweep(store, cache, lease)  # Also first: what a dead run left may fill the disk.
         try:
@@ -134,7 +132,7 @@ def _run(training: Training, store: RunStore, lease: Lease) -> TrainResult:
         manifest,
         current,
         settings.gate,
-        lambda old: training.compare(load_model(folder / "model"), old),
+        lambda old: training.measurer().compare(load_model(folder / "model"), old),
     )
     for reason in held_back:
         log.warning(f"The quality gate is not passed. {reason}")

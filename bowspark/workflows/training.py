@@ -8,32 +8,27 @@ from importlib.metadata import version
 
 from bowspark import __version__
 from bowspark.engines.base import Route
-from bowspark.errors import InputError, listing
 from bowspark.features.holdout import Holdout
 from bowspark.features.irregular import input_remarks
-from bowspark.features.sums import Total
-from bowspark.features.twins import SomeHashes
 from bowspark.lake.digest import digest
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.outputs.count_cache import CountCache
 from bowspark.lake.outputs.manifest import Inputs, Manifest
 from bowspark.lake.outputs.mllib_files import save_for_mllib
 from bowspark.lake.outputs.model_files import save_model, vocabulary_table, write_table
-from bowspark.lake.outputs.run_store import Run
 from bowspark.lake.storage import Location
 from bowspark.models.mistakes import Mistake
-from bowspark.models.model import Model
 from bowspark.models.tuning import Placing
-from bowspark.progress import log
 from bowspark.report import Report
 from bowspark.settings import Settings, TextSettings
 from bowspark.settings.loading import with_values
 from bowspark.settings.saving import as_toml
 from bowspark.text.analyzer import analyzer_versions, self_contained
-from bowspark.workflows.counting import StoredCounts, counted_afresh, stored_counts, text_recipe
+from bowspark.workflows.counting import StoredCounts, stored_counts, text_recipe
 from bowspark.workflows.fitting import Fitted, Fitter
 from bowspark.workflows.job import Job
-from bowspark.workflows.scoring import EVERY_ROW, Scored, quote, score
+from bowspark.workflows.measuring import Measurer
+from bowspark.workflows.scoring import Scored
 from bowspark.workflows.tuning import leaderboard
 from bowspark.workflows.weighing import vector_sink
 
@@ -84,7 +79,7 @@ class Training:
         fitter = self.fitter()
 
         fitted = fitter.fit(holdout, None if refits else vectors)
-        measured = self._measure(fitted)
+        measured = self.measurer().measure(fitted)
         if refits:
             note = f"Measured on {fitted.rows.held_out:,} held-out rows, then trained on all."
             fitted = fitter.fit(Holdout(0), vectors)
@@ -112,6 +107,9 @@ class Training:
         job = self.job
         return Fitter(self.route, self.corpus, self.counts.batches, job.settings, job.progress)
 
+    def measurer(self) -> Measurer:
+        return Measurer(self.job, self.route, self.corpus, self.test, self.counts.batches)
+
     def save(
         self, folder: Location, fitted: Fitted, measured: Scored | None, manifest: Manifest
     ) -> Manifest:
@@ -128,9 +126,6 @@ class Training:
     def _write_report(
         self, folder: Location, fitted: Fitted, mistakes: list[Mistake], manifest: Manifest
     ) -> None:
-        settings, quotes = self.job.settings, {}
-        if settings.report.examples:
-            quotes = quote(self.route.documents(self.test or self.corpus, settings.text), mistakes)
         report = Report(
             title=f"Run {folder.name}",
             model=fitted.model,
@@ -139,39 +134,9 @@ class Training:
             notes=[*input_remarks(manifest.irregular, self.corpus.skipped), *manifest.notes],
             metrics=manifest.metrics,
             mistakes=mistakes,
-            quotes=quotes,
+            quotes=self.measurer().quotes(mistakes),
         )
         (folder / "report.html").write_bytes(report.html().encode())
-
-    def compare(self, new: Model, current: Run) -> tuple[float, float] | None:
-        """Both models' accuracy on rows that neither was trained on, if there are any."""
-        if current.manifest.classifier is None:
-            return None
-        self.job.progress.step("Comparing with the current model")
-        before = current.manifest.settings["training"]
-        share = min(self.job.settings.training.holdout, 0 if before["refit"] else before["holdout"])
-        ours, theirs = (self._score(m, Holdout(share)).metrics for m in (new, current.model()))
-        if ours is None or theirs is None:
-            log.warning("--max-drop was not checked: the current model trained on all these rows.")
-            return None
-        return ours.accuracy, theirs.accuracy
-
-    def _measure(self, fitted: Fitted) -> Scored | None:
-        if not (self.test or fitted.rows.held_out):
-            return None
-        self.job.progress.step("Measuring")
-        measured = self._score(fitted.model, fitted.holdout)
-        if self.test and measured.metrics is None:
-            raise InputError(f"--test {listing(self.test.names)} has no labelled row. Check it.")
-        return measured
-
-    def _score(self, model: Model, holdout: Holdout) -> Scored:
-        text = model.vectorizer.text
-        if self.test:
-            return score(counted_afresh(self.route, self.test, text), model, EVERY_ROW)
-        if text == self.job.settings.text:
-            return score(self.counts.batches, model, holdout)
-        return score(counted_afresh(self.route, self.corpus, text), model, holdout)
 
     def manifest(self, fitted: Fitted, measured: Scored | None) -> Manifest:
         settings = self.job.settings
@@ -200,19 +165,7 @@ class Training:
             leaderboard=self.leaderboard,
             classifier=fitted.description,
             metrics=measured.metrics if measured else None,
-            notes=self.corpus.notes + fitted.notes + self._overlap_notes(),
+            notes=self.corpus.notes + fitted.notes + self.measurer().overlap_notes(measured),
             inputs=Inputs.of(self.corpus, settings.input.where),
             test_inputs=Inputs.of(self.test, ()) if self.test else None,
         )
-
-    def _overlap_notes(self) -> list[str]:
-        if self.test is None:
-            return []
-        texts = self.route.documents(self.test, self.job.settings.text)
-        tested = texts.reduce(lambda batches: ((0, SomeHashes.of(b)) for b in batches))[0]
-        found = self.counts.batches.reduce(
-            lambda batches: ((0, Total(tested.count_in(b))) for b in batches)
-        )
-        both = found[0].value
-        note = f"Training rows whose text is also in --test, which flatters: {both:,}."
-        return [note] if both else []

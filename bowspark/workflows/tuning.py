@@ -7,10 +7,10 @@ from functools import partial
 import pyarrow as pa
 
 from bowspark.engines.base import Batches, Keyed
-from bowspark.engines.embedded import usable_cores
 from bowspark.features.documents import Documents, checked_texts, text_hashes
 from bowspark.features.holdout import Holdout
 from bowspark.features.sums import Total
+from bowspark.machine import usable_cores
 from bowspark.models.sample import sampled
 from bowspark.models.tuning import Placing, Search
 from bowspark.settings import Settings

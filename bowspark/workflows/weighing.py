@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from bowspark.engines.base import Batches, Keyed, States, merge_into
+from bowspark.engines.base import Batches, Keyed
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.holdout import SPLIT_NAMES, Holdout, Split
 from bowspark.features.vectorizer import Vectorizer
@@ -86,13 +86,11 @@ def _class_totals(
     terms: int, labels: pa.Array, sample_share: float, batches: Iterator[_Vectors]
 ) -> Iterator[Keyed]:
     sums = ClassSums(terms, len(labels))
-    states: States = {}
     for batch in batches:
         vectors, column = batch.weighted.vectors, batch.documents.column
         classes = np.where(batch.splits == Split.TRAIN, class_numbers(column("label"), labels), -1)
         sums.add(vectors, classes)
         hashes = column("text_hash").to_numpy()
         if (rows := (classes >= 0) & sampled(hashes, sample_share)).any():
-            merge_into(states, [("sample", Sample.of(vectors[rows], classes[rows], hashes[rows]))])
-    yield from states.items()
+            yield "sample", Sample.of(vectors[rows], classes[rows], hashes[rows])
     yield from sums.stripes()

@@ -49,3 +49,10 @@ def test_a_wheel_runs_outside_the_checkout(lake, tmp_path, out):
     assert found.stdout.startswith(str(tmp_path))
     train = [tmp_path / "site/bin/bowspark", "train", lake, "--out", out, "--engine", "spark"]
     assert "Published" in process(*train, **elsewhere).stdout
+
+
+def test_the_benchmark_times_both_sides(corpora, tmp_path):
+    options = ("--corpora", corpora, "--work", tmp_path, "--scale", 0.002, "--repeats", 1)
+    printed = process(sys.executable, ROOT / "scripts/bench/suite.py", *options, "embedded", "help")
+    (row,) = (line.split(" | ") for line in printed.stdout.splitlines() if "`embedded`" in line)
+    assert float(row[5].strip("*")) == pytest.approx(float(row[3]) / float(row[4]), rel=0.25)

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession, functions
 
 from bowspark.engines.base import States, Then
 from bowspark.engines.spark.engine import SparkEngine
-from bowspark.engines.spark.frames import state_row
+from bowspark.engines.spark.frame_batches import state_row
 from bowspark.engines.spark.jobs import carrying_errors, explaining
 from bowspark.engines.spark.session import Session
 from bowspark.engines.spark.shipping import ship_package

@@ -1,4 +1,4 @@
-"""Start Python workers for our own local session, without Spark's archives on their path.
+"""Start Python workers for a local session, without Spark's archives on their path.
 
 Spark puts pyspark.zip and a jar first on the path. Python then compiles pyspark anew in every
 worker, and rereads both archives' indexes before every task. The same pyspark is installed here.

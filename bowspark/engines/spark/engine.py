@@ -91,7 +91,9 @@ class _TaskRunner:
 
     def collect(self, tasks: list[Task], work: Work) -> States:
         with self.session.watched():
-            return merge_into({}, self._states(tasks, work).collect())
+            return merge_into(
+                {}, self._states(tasks, lambda task: merge_into({}, work(task)).items()).collect()
+            )
 
     def _states(self, tasks: list[Task], work: Work) -> Any:
         spread = self.session.context.parallelize(tasks, max(len(tasks), 1))

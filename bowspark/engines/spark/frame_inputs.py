@@ -2,28 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from urllib.parse import unquote
+from collections.abc import Sequence
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession, functions
 from pyspark.sql.types import StructType
 
-from bowspark.engines.spark.tables import ORIGIN, ROW_NUMBER, coded, decoded, origin_of, table_rows
+from bowspark.engines.spark.tables import ORIGIN, ROW_NUMBER, coded, table_rows
 from bowspark.engines.tasks import Parallelism
 from bowspark.errors import InputError
-from bowspark.features.documents import Documents
 from bowspark.lake.inputs.corpus import Corpus, Source
 from bowspark.lake.inputs.formats.parquet import ParquetLayout
-from bowspark.lake.inputs.layout import Opener, Rows
-from bowspark.lake.inputs.reading import as_documents, read_part
-from bowspark.lake.outputs.sink import stretches
-from bowspark.lake.share import WHOLE
 from bowspark.lake.spark_types import portable, spark_schema
 from bowspark.lake.storage import Location
 
-_CONTENT = "bowspark_content"
+CONTENT = "bowspark_content"
 _LARGE_GROUP_BYTES = 2**28
 _MOST_WHOLE_FILE_BYTES = 500 * 10**6
 
@@ -87,7 +80,7 @@ def whole_file_frames(
         files = [_literal(e.location) for source in group for e in source.shard.entries if e.size]
         frame = _reader(spark).format("binaryFile").load(files)
         return frame.select(
-            functions.col("_metadata.file_path").alias(ORIGIN), frame["content"].alias(_CONTENT)
+            functions.col("_metadata.file_path").alias(ORIGIN), frame["content"].alias(CONTENT)
         )
 
     entries = [entry for source in sources for entry in source.shard.entries]
@@ -107,54 +100,8 @@ def whole_file_frames(
         )
     if held:
         keys = [(str(source.key), bytearray()) for source in held]
-        frames.append(spark.createDataFrame(keys, f"{ORIGIN} string, {_CONTENT} binary"))
+        frames.append(spark.createDataFrame(keys, f"{ORIGIN} string, {CONTENT} binary"))
     return frames
-
-
-class Decoder:
-    """What a task needs to turn the rows of those frames into documents."""
-
-    def __init__(self, corpus: Corpus) -> None:
-        self._schema = corpus.schema
-        self._places: dict[str, tuple[Source, int, int]] = {}
-        for source in corpus.sources:
-            shard = source.shard
-            # Without its locations: one of Hadoop's lives in the driver's JVM.
-            bare = replace(source, shard=replace(shard, entries=(), name_in_full=shard.origin))
-            files = sum(entry.size > 0 for entry in shard.entries)
-            own = origin_of(shard.partition) if corpus.table else str(source.key)
-            self._places[own] = (bare, -1, 1)
-            for number, entry in enumerate(shard.entries):
-                self._places[_comparable(spark_url(entry.location))] = (bare, number, files)
-
-    def documents(self, batches: Iterator[pa.RecordBatch]) -> Iterator[Documents]:
-        gathered: dict[int, pa.Buffer] = {}
-        for batch in batches:
-            if _CONTENT in batch.schema.names:
-                for source, opener in self.whole_sources(batch, gathered):
-                    yield from self.read(source, opener)
-                continue
-            for origin, rows in stretches(decoded(batch), ORIGIN):
-                source = self._place(origin)[0]
-                yield as_documents(Rows(rows, rows[ROW_NUMBER].to_numpy()), source, self._schema)
-
-    def whole_sources(
-        self, batch: pa.RecordBatch, gathered: dict[int, pa.Buffer]
-    ) -> Iterator[tuple[Source, Opener]]:
-        """`gathered` holds a source's files until the last of them has come."""
-        for origin, content in zip(batch[ORIGIN].to_pylist(), batch[_CONTENT], strict=True):
-            source, number, files = self._place(origin)
-            gathered[number] = content.as_buffer()
-            if len(gathered) == files:
-                yield source, lambda number: pa.BufferReader(gathered.get(number, b""))
-                gathered.clear()
-
-    def read(self, source: Source, opener: Opener) -> Iterator[Documents]:
-        for part in source.shard.parts:
-            yield from read_part(source, part, self._schema, WHOLE, opener)
-
-    def _place(self, origin: str) -> tuple[Source, int, int]:
-        return self._places.get(origin) or self._places[_comparable(unquote(origin))]
 
 
 def _reader(spark: SparkSession) -> DataFrameReader:
@@ -168,8 +115,3 @@ def _reader(spark: SparkSession) -> DataFrameReader:
 def _literal(file: Location) -> str:
     """Spark takes every path for a glob."""
     return re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", spark_url(file))
-
-
-def _comparable(url: str) -> str:
-    """Hadoop writes a URL that has no authority with one slash or with three."""
-    return re.sub(r":/+", ":/", url, count=1)

@@ -1,6 +1,7 @@
 """The quiet local Spark that we start when nobody gave us one."""
 
 import os
+import shutil
 import sys
 import tempfile
 from contextlib import suppress
@@ -8,13 +9,12 @@ from importlib.resources import files
 from pathlib import Path
 from threading import Thread
 
-import psutil
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 
 from bowspark.engines.choice import has_java
-from bowspark.engines.embedded import usable_cores
 from bowspark.errors import BowsparkError, InputError
+from bowspark.machine import usable_cores, usable_memory
 
 _MEMORY_FOR_A_CORE = 2**30
 _JAVA_REMEDY = (
@@ -37,7 +37,7 @@ _JAVA_OPTIONS = (
 def local_conf() -> dict[str, str]:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    memory = _usable_memory()
+    memory = usable_memory()
     cores = max(1, min(usable_cores(), memory // _MEMORY_FOR_A_CORE - 1))
     log_settings = Path(str(files("bowspark.engines.spark") / "log4j2.properties")).as_uri()
     return {
@@ -51,16 +51,27 @@ def local_conf() -> dict[str, str]:
         "spark.driver.defaultJavaOptions": " ".join(
             [*_JAVA_OPTIONS, f"-Dlog4j2.configurationFile={log_settings}"]
         ),
+        "spark.sql.files.maxPartitionBytes": "32m",  # Small splits, which we join evenly.
+        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+        "spark.sql.shuffle.partitions": str(2 * cores),
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
+    }
+
+
+def worker_conf() -> dict[str, str]:
+    """For any local session that we start. Our daemon suits only the Python that we run in."""
+    ours = Path(sys.executable)
+    theirs = Path(shutil.which(os.environ.setdefault("PYSPARK_PYTHON", sys.executable)) or "")
+    is_installed = Path(__file__).is_file()  # And not in an archive of --py-files.
+    if not (is_installed and theirs.parent == ours.parent and theirs.samefile(ours)):
+        return {}
+    return {
         "spark.python.daemon.module": "bowspark.engines.spark.daemon",
         "spark.executorEnv.PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "spark.python.worker.memory": "1g",
         # With these two, DataFrames and RDDs share their Python workers.
         "spark.sql.artifact.isolation.enabled": "false",
         "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",
-        "spark.sql.files.maxPartitionBytes": "32m",  # Small splits, which we join evenly.
-        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-        "spark.sql.shuffle.partitions": str(2 * cores),
-        "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
     }
 
 
@@ -90,13 +101,3 @@ def start_workers(context: SparkContext) -> None:
             context.parallelize([], context.defaultParallelism).count()
 
     Thread(target=start, daemon=True).start()
-
-
-def _usable_memory() -> int:
-    """In a container, psutil reports the host's memory."""
-    limits = [psutil.virtual_memory().total]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        file = Path("/sys/fs/cgroup", name)
-        if file.is_file() and (text := file.read_text().strip()).isdigit():
-            limits.append(int(text))
-    return int(min(limits))

@@ -3,7 +3,6 @@
 import os
 import pickle
 import re
-import sys
 import warnings
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -16,7 +15,7 @@ from bowspark.engines.allocator import WORKER_ENVIRONMENT
 from bowspark.engines.base import States, Then
 from bowspark.engines.choice import is_submitted
 from bowspark.engines.spark.jobs import reduced, watched
-from bowspark.engines.spark.local import launch_jvm, local_conf, start_workers
+from bowspark.engines.spark.local import launch_jvm, local_conf, start_workers, worker_conf
 from bowspark.engines.spark.shipping import ship_package
 from bowspark.engines.tasks import Parallelism
 from bowspark.errors import InputError
@@ -105,10 +104,9 @@ class Session:
         elif SparkContext._gateway is None:
             launch_jvm(conf)
         spark_conf = SparkConf().setAll(list(conf.items()))
-        for key, value in _DEFAULT_CONF.items():
+        is_local = is_local_master(spark_conf.get("spark.master") or "local")
+        for key, value in (_DEFAULT_CONF | (worker_conf() if is_local else {})).items():
             spark_conf.setIfMissing(key, value)
-        if is_local_master(spark_conf.get("spark.master") or "local"):
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         return SparkContext(conf=spark_conf)
 
 

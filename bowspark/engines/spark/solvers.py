@@ -14,8 +14,8 @@ from pyspark.sql import DataFrame
 
 from bowspark.engines.base import Batches, T
 from bowspark.engines.direct import DirectBatches
+from bowspark.engines.spark.frame_batches import FrameBatches
 from bowspark.engines.spark.frame_inputs import spark_struct, spark_url
-from bowspark.engines.spark.frames import FrameBatches
 from bowspark.engines.spark.hadoop import hadoop_location
 from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session, is_local_master

@@ -8,7 +8,7 @@ moment loses nothing. `_SUCCESS` is absent for as long as the two differ.
 import random
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from bowspark.errors import InputError, listing
 from bowspark.lake.inputs.corpus import Corpus
-from bowspark.lake.outputs.leases import RUN_NAME, Lease
+from bowspark.lake.outputs.leases import RUN_NAME, Lease, leased
 from bowspark.lake.outputs.sink import Sink
 from bowspark.lake.partitions import parse_partition, partition_folder
 from bowspark.lake.records import FORMAT_VERSION, read_record
@@ -45,6 +45,7 @@ class Dataset:
         self._out, self._lease, self._shape = out, lease, shape
         self._staging = out / "_staging"
         self._has_turn = False
+        self.run = lease.run
 
     def pieces(self) -> dict[str, Piece]:
         """A piece that has lost a file has no fingerprint. One that the user deleted is gone."""
@@ -70,7 +71,7 @@ class Dataset:
             )
 
     def sink(self, schema: pa.Schema, keys: Sequence[str], corpus: Corpus) -> Sink:
-        return Sink(self._staging / self._lease.run, schema, keys, corpus.has_small_files)
+        return Sink(self._staging / self.run, schema, keys, corpus.has_small_files)
 
     def commit(
         self,
@@ -83,7 +84,7 @@ class Dataset:
         for entry in sink.written():
             staged = entry.location.below(sink.folder)
             folder = partition_folder(sink.partition_keys, parse_partition(staged))
-            new[piece_of(folder)].files.append(_final_name(staged, self._lease.run))
+            new[piece_of(folder)].files.append(_final_name(staged, self.run))
         self._lease.renew()
         with self.turn():
             self.check_shape(replaced)
@@ -135,7 +136,7 @@ class Dataset:
             yield
             return
         turns = self._out / "_leases" / "turns"
-        mine = turns / self._lease.run
+        mine = turns / self.run
         try:
             while True:
                 mine.write_bytes(b"")
@@ -153,6 +154,18 @@ class Dataset:
         finally:
             self._has_turn = False
             mine.delete()
+
+
+@contextmanager
+def opened_dataset(out: Location, shape: dict[str, str]) -> Iterator[Dataset]:
+    with leased(out) as lease:
+        dataset = Dataset(out, lease, shape)
+        try:
+            dataset.clear_staging()
+            yield dataset
+        finally:
+            with suppress(OSError):  # The next run tries again.
+                dataset.clear_staging()
 
 
 def _final_name(staged: str, run: str) -> str:
