@@ -11,7 +11,7 @@ from bowspark.errors import InputError
 from bowspark.features.counts import Counts, count_terms
 from bowspark.features.irregular import NO_IRREGULAR
 from bowspark.settings import TextSettings
-from bowspark.text.buffers import Ints, Mask, string_bytes, whole
+from bowspark.text.buffers import Ints, Mask, whole
 from bowspark.text.decoding import valid_strings
 
 MAX_DOCUMENT_BYTES = 200_000_000
@@ -74,7 +74,6 @@ def checked_texts(documents: Documents) -> tuple[pa.Array, Mask]:
 
 def text_hashes(texts: pa.Array) -> Ints:
     """A 64-bit hash of each text. It decides the holdout, so it must never change."""
-    offsets, data = string_bytes(texts)
-    bounds = offsets.tolist()
-    spans = map(data.__getitem__, map(slice, bounds, bounds[1:]))
-    return np.frombuffer(b"".join(map(mmh3.mmh3_x64_128_digest, spans)), "<u8")[::2].copy()
+    encoded = texts.view(pa.large_binary()).to_numpy(zero_copy_only=False)
+    digests = np.fromiter(map(mmh3.mmh3_x64_128_digest, encoded), "S16", len(texts))
+    return digests.view("<u8")[::2].copy()

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import ceil
-from typing import TypeVar
+from typing import IO, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 T = TypeVar("T")
 
@@ -27,6 +30,12 @@ class Share:
                     return
                 yield item
             position += fraction(item)
+
+    def of_parquet(self, stream: IO[bytes], batch_rows: int) -> Iterator[pa.RecordBatch]:
+        """Whole row groups, one by one: pyarrow 18 fails on an empty list of them."""
+        parquet = pq.ParquetFile(stream, pre_buffer=False)
+        for group in self.of_range(parquet.num_row_groups):
+            yield from parquet.iter_batches(batch_rows, [group], use_threads=False)
 
 
 WHOLE = Share()

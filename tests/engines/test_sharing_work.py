@@ -109,3 +109,10 @@ def test_spark_reshuffles_a_row_group_that_most_cores_would_wait_for(
 
     assert len(list((tmp_path / "spread").glob("counts/*/*.parquet"))) == 4
     assert_same_run(tmp_path / "one", tmp_path / "spread")
+
+
+@pytest.mark.core_spark
+def test_a_share_without_a_row_group_is_empty(tmp_path):
+    with write(tmp_path / "one.parquet", a=[1]).open("rb") as stream:
+        halves = [list(share.of_parquet(stream, 1)) for share in (Share(0, 0.5), Share(0.5, 1))]
+    assert list(map(len, halves)) == [1, 0]

@@ -61,10 +61,7 @@ def unpacked(batch: pa.RecordBatch) -> Iterator[CountedDocuments]:
 def read_pack(file: Location, share: Share) -> Iterator[CountedDocuments]:
     try:
         with file.open() as stream:
-            pack = pq.ParquetFile(stream, pre_buffer=False)
-            for batch in pack.iter_batches(
-                1, share.of_range(pack.num_row_groups), use_threads=False
-            ):
+            for batch in share.of_parquet(stream, 1):
                 yield from unpacked(batch)
     except (OSError, pa.ArrowException) as error:
         raise DamagedCountsError(f"The stored counts in {file} cannot be read: {error}") from None

@@ -64,6 +64,4 @@ class StoredVectors:
 
 def read_batches(file: Location, share: Share = WHOLE) -> Iterator[pa.RecordBatch]:
     with file.open() as stream:
-        parquet = pq.ParquetFile(stream, pre_buffer=False)
-        groups = share.of_range(parquet.num_row_groups)
-        yield from parquet.iter_batches(_BATCH_ROWS, groups, use_threads=False)
+        yield from share.of_parquet(stream, _BATCH_ROWS)
