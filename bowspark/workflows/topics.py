@@ -43,7 +43,9 @@ class TopicTraining(Training):
         model = self._solve(counted, found, vocabulary)
         self.job.progress.step("Writing each document's topics")
         schema, corpus = pa.schema([*self.corpus.schema, *_MIX]), self.corpus
-        sink = Sink(folder / "documents", schema, corpus.partition_keys, corpus.has_small_files)
+        sink = Sink(
+            folder / "documents", schema, corpus.partition_keys, corpus.writers_of_a_partition
+        )
         counted.write(partial(_mixes, vocabulary, model), sink)
         sink.written()
 

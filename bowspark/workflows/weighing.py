@@ -34,7 +34,7 @@ def vector_sink(run: Location, corpus: Corpus) -> Sink:
     schema = pa.schema(
         [*corpus.schema, ("split", pa.string()), ("features", VECTOR), ("norm", pa.float64())]
     )
-    return Sink(run / "vectors", schema, corpus.partition_keys, corpus.has_small_files)
+    return Sink(run / "vectors", schema, corpus.partition_keys, corpus.writers_of_a_partition)
 
 
 def write_vectors(

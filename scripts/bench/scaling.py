@@ -19,8 +19,9 @@ _SHAPES = {
 }
 
 
-def _training(megabytes: int, shape: shapes.Shape | None = None) -> Command:
-    return lambda bench: bench.train(bench.lake(megabytes, shape=shape), *_SMALL_DRIVER)
+def _training(megabytes: int, shape: shapes.Shape | None = None, io: str = "auto") -> Command:
+    options = (*_SMALL_DRIVER, "--set", f"spark.io={io}")
+    return lambda bench: bench.train(bench.lake(megabytes, shape=shape), *options)
 
 
 def _against_the_first(bench: Bench, commands: dict[str, Command], repeats: int) -> Table:
@@ -37,8 +38,8 @@ def size_table(bench: Bench, repeats: int) -> Table:
     return _against_the_first(bench, commands, repeats)
 
 
-def shapes_table(bench: Bench, repeats: int) -> Table:
-    commands = {name: _training(1_000, shape) for name, shape in _SHAPES.items()}
+def shapes_table(io: str, bench: Bench, repeats: int) -> Table:
+    commands = {name: _training(1_000, shape, io) for name, shape in _SHAPES.items()}
     return _against_the_first(bench, commands, repeats)
 
 

@@ -14,7 +14,13 @@ from in_process import library_table, options_table
 from interfaces import interfaces_table
 from scaling import help_table, shapes_table, size_table, traffic_table
 
-SCALE = {"size": size_table, "shapes": shapes_table, "traffic": traffic_table, "help": help_table}
+SCALE = {
+    "size": size_table,
+    "shapes": partial(shapes_table, "auto"),
+    "frame-shapes": partial(shapes_table, "dataframe"),
+    "traffic": traffic_table,
+    "help": help_table,
+}
 TABLES = SCALE | {
     "interfaces": interfaces_table,
     "options": options_table,

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from bowspark.engines.tasks import Parallelism, Stretch
 from bowspark.lake.share import Share
 from tests.calling import Bowspark, sets
-from tests.lakes import assert_same_run, data_files, made_up_rows, read, write
+from tests.lakes import assert_same_run, current, data_files, made_up_rows, read, write
 
 MB = 2**20
 PARALLELISM = st.builds(Parallelism, st.integers(1, 64), st.none() | st.integers(1, 300))
@@ -116,3 +116,15 @@ def test_a_share_without_a_row_group_is_empty(tmp_path):
     with write(tmp_path / "one.parquet", a=[1]).open("rb") as stream:
         halves = [list(share.of_parquet(stream, 1)) for share in (Share(0, 0.5), Share(0.5, 1))]
     assert list(map(len, halves)) == [1, 0]
+
+
+@pytest.mark.core_spark
+def test_small_files_of_a_large_partition_get_several_writers(spark, lake, out, monkeypatch):
+    monkeypatch.setattr("bowspark.lake.inputs.corpus._BYTES_FOR_A_WRITER", 500)
+    spark.conf.set("spark.sql.adaptive.enabled", "false")  # It would join such tiny tasks again.
+    try:
+        Bowspark(["--engine", "spark", *sets(spark__io="dataframe")]).train(lake, out)
+    finally:
+        spark.conf.unset("spark.sql.adaptive.enabled")
+    assert len(data_files(current(out) / "vectors/day=1")) > 1
+    assert len(read(current(out) / "vectors")) == 300

@@ -6,6 +6,7 @@ worker, and rereads both archives' indexes before every task. The same pyspark i
 
 import gc
 import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
 
@@ -18,12 +19,8 @@ if __name__ == "__main__":
     from pyspark.daemon import manager
 
     # Once, before workers are forked. Frozen, they cost nothing in the collection after each task.
-    for module in (
-        "pandas",
-        "pyspark.worker",
-        "bowspark.workflows.fitting",
-        "bowspark.engines.direct",
-    ):
-        import_module(module)
+    with suppress(ImportError):  # A package from --py-files comes only with the first task.
+        for module in ("pandas", "pyspark.worker", "bowspark.workflows.fitting"):
+            import_module(module)
     gc.freeze()
     manager()

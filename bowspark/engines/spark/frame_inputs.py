@@ -73,6 +73,10 @@ def _parquet_rows(
     return rows.repartition(tasks) if is_lopsided else rows.coalesce(tasks)
 
 
+def fits_in_a_row(source: Source) -> bool:
+    return all(entry.size <= _MOST_WHOLE_FILE_BYTES for entry in source.shard.entries)
+
+
 def whole_file_frames(
     spark: SparkSession, sources: list[Source], parallelism: Parallelism
 ) -> list[DataFrame]:
@@ -83,8 +87,7 @@ def whole_file_frames(
             functions.col("_metadata.file_path").alias(ORIGIN), frame["content"].alias(CONTENT)
         )
 
-    entries = [entry for source in sources for entry in source.shard.entries]
-    if large := [entry.location for entry in entries if entry.size > _MOST_WHOLE_FILE_BYTES]:
+    if large := [source.shard.origin for source in sources if not fits_in_a_row(source)]:
         raise InputError(
             f"{large[0]} is over 500 MB, the limit for a file that is not Parquet when Spark reads "
             "it. Split it, convert it with `bowspark ingest`, or pass --set spark.io=direct."

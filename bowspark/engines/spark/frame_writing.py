@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, functions
 
 from bowspark.engines.spark.frame_inputs import (
     spark_url,
@@ -41,7 +41,9 @@ def write_frame(frame: DataFrame, sink: Sink) -> None:
     # Weights and packs hardly repeat, so a dictionary or a codec only costs time.
     is_dense = not sink.compressed or "features" in sink.schema.names
     options |= _DENSE_OPTIONS if is_dense else {}
-    if sink.partition_keys and sink.from_small_files:  # Spark deals those out by size alone.
-        frame = frame.repartition(*map(column, sink.partition_keys))
+    if sink.partition_keys and sink.writers_of_a_partition:
+        # Spark deals out small files by size, so each task would write to every partition.
+        writer_number = functions.pmod(functions.xxhash64("id"), sink.writers_of_a_partition)
+        frame = frame.repartition(*map(column, sink.partition_keys), writer_number)
     writer = frame.write.options(**options).partitionBy(*sink.partition_keys)
     writer.parquet(spark_url(sink.folder), compression="none" if is_dense else "snappy")

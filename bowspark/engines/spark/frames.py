@@ -11,6 +11,7 @@ from bowspark.engines.direct import damage_by_file, damage_in
 from bowspark.engines.spark.frame_batches import FrameBatches, unpacked_batches
 from bowspark.engines.spark.frame_decoding import Decoder
 from bowspark.engines.spark.frame_inputs import (
+    fits_in_a_row,
     input_frames,
     read_parquet,
     whole_file_frames,
@@ -60,8 +61,10 @@ class FrameRoute:
             for source, opener in (s for b in batches for s in decoder.whole_sources(b, gathered)):
                 yield from damage_in(source, decoder.read(source, opener))
 
+        # Damage in a larger file is still reported, by Spark's own error.
+        sources = list(filter(fits_in_a_row, corpus.sources))
         with self.session.watched():
-            frames = whole_file_frames(self.session.sql, corpus.sources, self.session.parallelism)
+            frames = whole_file_frames(self.session.sql, sources, self.session.parallelism)
         return damage_by_file(
             FrameBatches[Any](self.session, frames, corpus.size, iter).reduce(step)
         )

@@ -5,10 +5,12 @@ import shutil
 import sys
 import tempfile
 from contextlib import suppress
+from importlib.metadata import distributions
 from importlib.resources import files
 from pathlib import Path
 from threading import Thread
 
+import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 
@@ -59,11 +61,8 @@ def local_conf() -> dict[str, str]:
 
 
 def worker_conf() -> dict[str, str]:
-    """For any local session that we start. Our daemon suits only the Python that we run in."""
-    ours = Path(sys.executable)
-    theirs = Path(shutil.which(os.environ.setdefault("PYSPARK_PYTHON", sys.executable)) or "")
-    is_installed = Path(__file__).is_file()  # And not in an archive of --py-files.
-    if not (is_installed and theirs.parent == ours.parent and theirs.samefile(ours)):
+    """For any local session that we start, spark-submit's too."""
+    if not _workers_match_us(os.environ.setdefault("PYSPARK_PYTHON", sys.executable)):
         return {}
     return {
         "spark.python.daemon.module": "bowspark.engines.spark.daemon",
@@ -73,6 +72,17 @@ def worker_conf() -> dict[str, str]:
         "spark.sql.artifact.isolation.enabled": "false",
         "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",
     }
+
+
+def _workers_match_us(python: str) -> bool:
+    """Our daemon imports bowspark and pyspark as they are installed, and not from archives."""
+    ours, theirs = Path(sys.executable), Path(shutil.which(python) or "")
+    return (
+        theirs.parent == ours.parent
+        and theirs.samefile(ours)
+        and Path(__file__).is_file()
+        and all(found.version == pyspark.__version__ for found in distributions(name="pyspark"))
+    )
 
 
 def launch_jvm(conf: dict[str, str]) -> None:

@@ -13,6 +13,8 @@ from bowspark.lake.storage import Entry, Location
 
 IN_MEMORY = "the data in memory"
 DATA_FRAME = "DataFrame"
+_SMALL_FILE_BYTES = 2**23
+_BYTES_FOR_A_WRITER = 2**27
 
 
 def identities(entries: Iterable[Entry]) -> list[tuple[str, int, int]]:
@@ -92,8 +94,12 @@ class Corpus:
         return sum(source.shard.size for source in self.sources)
 
     @property
-    def has_small_files(self) -> bool:
-        return 0 < self.size < len(self.sources) * 2**23
+    def writers_of_a_partition(self) -> int | None:
+        """Rows from small files are worth gathering by partition before they are written."""
+        if not 0 < self.size < len(self.sources) * _SMALL_FILE_BYTES:
+            return None
+        largest = max(own.size for own in self.grouped(lambda source: source.folder).values())
+        return largest // _BYTES_FOR_A_WRITER + 1
 
     def only(self, sources: Iterable[Source]) -> "Corpus":
         return replace(self, sources=list(sources))

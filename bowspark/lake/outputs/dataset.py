@@ -71,7 +71,7 @@ class Dataset:
             )
 
     def sink(self, schema: pa.Schema, keys: Sequence[str], corpus: Corpus) -> Sink:
-        return Sink(self._staging / self.run, schema, keys, corpus.has_small_files)
+        return Sink(self._staging / self.run, schema, keys, corpus.writers_of_a_partition)
 
     def commit(
         self,

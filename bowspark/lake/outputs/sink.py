@@ -24,7 +24,7 @@ class Sink:
     folder: Location
     schema: pa.Schema
     partition_keys: Sequence[str] = ()
-    from_small_files: bool = False
+    writers_of_a_partition: int | None = None  # None leaves rows in the tasks that made them.
     compressed: bool = True
 
     def written(self) -> list[Entry]:
