@@ -2,19 +2,20 @@
 
 import argparse
 import platform
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import psutil
 from accuracy import accuracy_table, noise_table
-from bench_files import HERE, Bench
+from bench_files import HERE, Bench, Table
 from contests import CONTESTS, TARGETS, contest_table
 from in_process import library_table, options_table
 from interfaces import interfaces_table
 from scaling import help_table, shapes_table, size_table, traffic_table
 
-SCALE = {
+SCALE: dict[str, Callable[[Bench, int], Table]] = {
     "size": size_table,
     "shapes": partial(shapes_table, "auto"),
     "frame-shapes": partial(shapes_table, "dataframe"),
