@@ -18,7 +18,8 @@ from bowspark.text.buffers import string_bytes
 from bowspark.text.nltk_data import needed_data
 
 _LEAST_BATCH_BYTES = 2**20
-_THREADS = min(usable_cores(), 4)
+# Arrow's count follows OMP_NUM_THREADS, which Spark sets to the cores of a task.
+_THREADS = min(usable_cores(), pa.cpu_count(), 4)
 
 
 def count_all(texts: pa.Array, settings: TextSettings) -> list[Counts]:

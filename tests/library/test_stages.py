@@ -52,6 +52,16 @@ def test_a_published_run_scores_a_batch_and_a_stream(spark, frame, lake, model, 
     assert_scores_as(bowspark.load(model), spark.read.parquet(str(tmp_path / "s")).collect())
 
 
+def test_scores_do_not_depend_on_how_spark_cuts_batches(spark, frame, model):
+    wide = frame.selectExpr("*", "repeat(uuid(), 4000) padding").coalesce(1)  # 43 MB in all.
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 7)
+    try:
+        rows = TextClassifierModel.load(str(model)).transform(wide).drop("padding").collect()
+    finally:
+        spark.conf.unset("spark.sql.execution.arrow.maxRecordsPerBatch")
+    assert_scores_as(bowspark.load(model), rows)
+
+
 def test_other_columns_pass_through(spark, model):
     frame = spark.sql(
         "select 'tides' text, 'golf' label, map('a', 1) `a.b`, array(date'2026-01-02') days"
