@@ -33,8 +33,8 @@ def _against_the_first(bench: Bench, commands: dict[str, Command], repeats: int)
         yield [name, f"{run.seconds:.1f}", f"{slowdown:.2f}", f"{run.python_gb:.2f}"]
 
 
-def size_table(bench: Bench, repeats: int) -> Table:
-    commands = {"1 GB": _training(1_000), "10 GB": _training(10_000)}
+def size_table(megabytes: int, shape: shapes.Shape | None, bench: Bench, repeats: int) -> Table:
+    commands = {f"{n / 1_000:g} GB": _training(n, shape) for n in (megabytes, 10 * megabytes)}
     return _against_the_first(bench, commands, repeats)
 
 

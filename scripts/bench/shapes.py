@@ -50,8 +50,8 @@ def unique_words(rows: pa.Table, out: Path, rng: np.random.Generator) -> None:
         words = pc.ascii_split_whitespace(texts)
         count = len(words.values)
         letters = rng.integers(ord("a"), ord("z") + 1, (count, _NEW_WORD_LETTERS), np.uint8)
-        new = pa.array(letters.view(f"S{_NEW_WORD_LETTERS}").ravel()).cast(pa.string())
-        mixed = pc.if_else(rng.random(count) < _NEW_WORD_SHARE, new, words.values)
+        new = pa.array(letters.view(f"S{_NEW_WORD_LETTERS}").ravel(), pa.binary(_NEW_WORD_LETTERS))
+        mixed = pc.if_else(rng.random(count) < _NEW_WORD_SHARE, new.cast(pa.string()), words.values)
         return pc.binary_join(pa.ListArray.from_arrays(words.offsets, mixed), " ")
 
     texts = pa.chunked_array(map(scrambled, rows["text"].chunks))

@@ -14,15 +14,17 @@ from contests import CONTESTS, TARGETS, contest_table
 from in_process import library_table, options_table
 from interfaces import interfaces_table
 from scaling import help_table, shapes_table, size_table, traffic_table
+from shapes import unique_words
 
 SCALE: dict[str, Callable[[Bench, int], Table]] = {
-    "size": size_table,
+    "size": partial(size_table, 1_000, None),
     "shapes": partial(shapes_table, "auto"),
-    "frame-shapes": partial(shapes_table, "dataframe"),
     "traffic": traffic_table,
     "help": help_table,
 }
-TABLES = SCALE | {
+TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
+    "frame-shapes": partial(shapes_table, "dataframe"),
+    "unique-size": partial(size_table, 100, unique_words),
     "interfaces": interfaces_table,
     "options": options_table,
     "library": library_table,
