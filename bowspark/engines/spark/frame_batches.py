@@ -13,9 +13,7 @@ from pyspark import AccumulatorParam, StorageLevel, TaskContext
 from pyspark.sql import DataFrame
 
 from bowspark.engines.base import Batches, Keyed, States, Step, T, Then, U, WritingStep, merge_into
-from bowspark.engines.spark.frame_inputs import (
-    spark_struct,
-)
+from bowspark.engines.spark.frame_inputs import spark_struct
 from bowspark.engines.spark.frame_writing import frame_schema, with_keys, write_frame
 from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session

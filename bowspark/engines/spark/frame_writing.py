@@ -5,9 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
 
-from bowspark.engines.spark.frame_inputs import (
-    spark_url,
-)
+from bowspark.engines.spark.frame_inputs import spark_url
 from bowspark.engines.spark.tables import column
 from bowspark.features.documents import PARTITION
 from bowspark.lake.outputs.sink import Sink, stretches
