@@ -1,12 +1,14 @@
 """The embedded engine: one process, a pool of threads, and no JVM."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event, Lock
+from contextlib import nullcontext
+from threading import Event
 from typing import Any
 
 from bowspark.engines.base import Route, States, Then, merge_into
 from bowspark.engines.direct import DirectRoute, Work
+from bowspark.engines.shuffle import InMemory, on_disk
 from bowspark.engines.tasks import Parallelism, Task
 from bowspark.errors import InputError
 from bowspark.lake.inputs.columns import Wanted
@@ -18,6 +20,8 @@ from bowspark.settings import InputSettings, TextSettings
 
 # The stemmer holds the interpreter's lock, so more threads would add memory and little speed.
 _MOST_THREADS = 8
+# Past this much input, states wait on disk: a little slower, but memory stays flat.
+_MOST_BYTES_IN_MEMORY = 2**27
 
 
 class EmbeddedEngine:
@@ -44,22 +48,27 @@ class EmbeddedEngine:
         """Threads see what this process sees."""
 
     def reduce(self, tasks: list[Task], work: Work, then: Then | None, size: int) -> States:
-        states = self.collect(tasks, work)
-        if then is None:
-            return states
-        with ThreadPoolExecutor(self.parallelism.cores) as pool:
-            return merge_into({}, pool.map(lambda key: then(key, states.pop(key)), list(states)))
+        if then is None:  # All of it is the result, so the disk would save nothing.
+            return self.collect(tasks, work)
+        with (
+            on_disk() if size > _MOST_BYTES_IN_MEMORY else nullcontext(InMemory()) as states,
+            ThreadPoolExecutor(self.parallelism.cores) as pool,
+        ):
+            self._run(tasks, work, states.add)
+            return merge_into({}, pool.map(lambda key: then(key, states.pop(key)), [*states.kept]))
 
     def collect(self, tasks: list[Task], work: Work) -> States:
-        states: States = {}
-        locks: dict[Hashable, Lock] = {}
+        states = InMemory()
+        self._run(tasks, work, states.add)
+        return states.kept
+
+    def _run(self, tasks: list[Task], work: Work, keep: Callable[[Hashable, Any], None]) -> None:
         failed = Event()
 
         def run(task: Task) -> None:
             try:
-                for keyed in () if failed.is_set() else work(task):
-                    with locks.setdefault(keyed[0], Lock()):
-                        merge_into(states, [keyed])
+                for key, state in () if failed.is_set() else work(task):
+                    keep(key, state)
             except BaseException:
                 failed.set()
                 raise
@@ -67,4 +76,3 @@ class EmbeddedEngine:
         with ThreadPoolExecutor(self.parallelism.cores) as pool:
             for done, _ in enumerate(pool.map(run, tasks), 1):
                 self._progress.advance(done, len(tasks))
-        return states

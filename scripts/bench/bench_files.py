@@ -15,6 +15,8 @@ from shapes import Shape
 HERE = Path(__file__).resolve().parent
 BOWSPARK = (sys.executable, "-m", "bowspark")
 SPARK = ("--master", "local[2]")
+EMBEDDED = ("--engine", "embedded")
+DATAFRAMES = ("--set", "spark.io=dataframe")
 Command = Callable[["Bench"], list[object]]
 Table = Iterator[list[str]]
 

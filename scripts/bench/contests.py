@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import shapes
-from bench_files import BOWSPARK, HERE, SPARK, Bench, Command, Table
+from bench_files import BOWSPARK, DATAFRAMES, EMBEDDED, HERE, SPARK, Bench, Command, Table
 from make_lake import DAYS
 from measuring import measure, medians
 
@@ -90,7 +90,7 @@ def _next_night(bench: Bench) -> list[object]:
 
 
 def _ingest(bench: Bench) -> list[object]:
-    return [*BOWSPARK, "ingest", bench.csv(1000), "--out", bench.fresh("ours"), *_EMBEDDED]
+    return [*BOWSPARK, "ingest", bench.csv(1000), "--out", bench.fresh("ours"), *EMBEDDED]
 
 
 def _on_spark(work: str, lake: _Lake, target: float | None, script: str = "english") -> Contest:
@@ -100,11 +100,10 @@ def _on_spark(work: str, lake: _Lake, target: float | None, script: str = "engli
 
 
 def _embedded(work: str, lake: _Lake, target: float, *options: str) -> Contest:
-    ours = _ours(lake, *_EMBEDDED, *options)
+    ours = _ours(lake, *EMBEDDED, *options)
     return Contest(f"Embedded, {work}", "sklearn", ours, _peer("sklearn", lake), target)
 
 
-_EMBEDDED = ("--engine", "embedded")
 _GIGABYTE, _QUARTER, _NEWS = _Lake(1000), _Lake(250), _Lake(None, "20newsgroups")
 _MAIN = _on_spark("1 GB", _GIGABYTE, 4)
 
@@ -116,7 +115,7 @@ TARGETS = {
     "dataframe": replace(
         _MAIN,
         work="Spark, 1 GB, DataFrames only",
-        ours=_ours(_GIGABYTE, *SPARK, "--set", "spark.io=dataframe"),
+        ours=_ours(_GIGABYTE, *SPARK, *DATAFRAMES),
         target=2.5,
     ),
     "submit": replace(_MAIN, work="spark-submit, 1 GB", ours=_submitted),

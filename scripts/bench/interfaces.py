@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench_files import BOWSPARK, HERE, SPARK, Bench, Table
+from bench_files import BOWSPARK, EMBEDDED, HERE, SPARK, Bench, Table
 from measuring import measure, medians
 
-_EMBEDDED = ("--engine", "embedded")
 _INTERFACES = ("Python", "Command", "Command on Spark", "spark-submit")
 _QUERY = "the space shuttle"
 
@@ -19,7 +18,7 @@ def interfaces_table(bench: Bench, repeats: int) -> Table:
     yield ["---", *["--:"] * len(_INTERFACES)]
     inputs = {"small": bench.corpus("reuters8"), "large": bench.lake(250)}
     for size, data in inputs.items():
-        measure([*BOWSPARK, "train", data, "--out", bench.fresh(f"{size}-model"), *_EMBEDDED])
+        measure([*BOWSPARK, "train", data, "--out", bench.fresh(f"{size}-model"), *EMBEDDED])
     for name in ("train", "vectorize", "transform", "predict", "evaluate", "terms", "search"):
         calls = [
             partial(_call, bench, interface, name, bench.work / f"{size}-model", data)
@@ -40,4 +39,4 @@ def _call(bench: Bench, interface: str, name: str, model: Path, data: Path) -> l
     given += ["--out", out] if out else []
     if interface == "spark-submit":
         return bench.submit(name, *given)
-    return [*BOWSPARK, name, *given, *(_EMBEDDED if interface == "Command" else SPARK)]
+    return [*BOWSPARK, name, *given, *(EMBEDDED if interface == "Command" else SPARK)]

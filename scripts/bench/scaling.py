@@ -1,7 +1,7 @@
 """How time, memory and traffic follow the size and the shape of the input."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import shapes
 from bench_files import BOWSPARK, SPARK, Bench, Command, Table, spark_conf
 from measuring import measure, medians
 
-_SMALL_DRIVER = (*SPARK, *spark_conf({"driver.memory": "2g"}))
+SMALL_DRIVER = (*SPARK, *spark_conf({"driver.memory": "2g"}))
 _SHAPES = {
     "As usual": None,
     "One file, one row group": shapes.one_file,
@@ -19,8 +19,7 @@ _SHAPES = {
 }
 
 
-def _training(megabytes: int, shape: shapes.Shape | None = None, io: str = "auto") -> Command:
-    options = (*_SMALL_DRIVER, "--set", f"spark.io={io}")
+def _training(options: Sequence[str], megabytes: int, shape: shapes.Shape | None) -> Command:
     return lambda bench: bench.train(bench.lake(megabytes, shape=shape), *options)
 
 
@@ -33,13 +32,16 @@ def _against_the_first(bench: Bench, commands: dict[str, Command], repeats: int)
         yield [name, f"{run.seconds:.1f}", f"{slowdown:.2f}", f"{run.python_gb:.2f}"]
 
 
-def size_table(megabytes: int, shape: shapes.Shape | None, bench: Bench, repeats: int) -> Table:
-    commands = {f"{n / 1_000:g} GB": _training(n, shape) for n in (megabytes, 10 * megabytes)}
+def size_table(
+    options: Sequence[str], megabytes: int, shape: shapes.Shape | None, bench: Bench, repeats: int
+) -> Table:
+    sizes = (megabytes, 10 * megabytes)
+    commands = {f"{n / 1_000:g} GB": _training(options, n, shape) for n in sizes}
     return _against_the_first(bench, commands, repeats)
 
 
-def shapes_table(io: str, bench: Bench, repeats: int) -> Table:
-    commands = {name: _training(1_000, shape, io) for name, shape in _SHAPES.items()}
+def shapes_table(options: Sequence[str], bench: Bench, repeats: int) -> Table:
+    commands = {name: _training(options, 1_000, shape) for name, shape in _SHAPES.items()}
     return _against_the_first(bench, commands, repeats)
 
 
@@ -52,7 +54,7 @@ def traffic_table(bench: Bench, repeats: int) -> Table:
     for name, lake, partitions in cases:
         (logs := bench.fresh("events")).mkdir()
         conf = {"enabled": "true", "dir": logs, "compress": "false", "rolling.enabled": "false"}
-        options = [*_SMALL_DRIVER, *spark_conf({f"eventLog.{k}": v for k, v in conf.items()})]
+        options = [*SMALL_DRIVER, *spark_conf({f"eventLog.{k}": v for k, v in conf.items()})]
         options += ["--set", f"spark.partitions={partitions}"] if partitions else []
         out = bench.fresh("ours")
         run = measure(bench.train(lake, *options, "--no-vectors", out=out))

@@ -9,22 +9,25 @@ from pathlib import Path
 
 import psutil
 from accuracy import accuracy_table, noise_table
-from bench_files import HERE, Bench, Table
+from bench_files import DATAFRAMES, EMBEDDED, HERE, Bench, Table
 from contests import CONTESTS, TARGETS, contest_table
 from in_process import library_table, options_table
 from interfaces import interfaces_table
-from scaling import help_table, shapes_table, size_table, traffic_table
+from scaling import SMALL_DRIVER, help_table, shapes_table, size_table, traffic_table
 from shapes import unique_words
 
 SCALE: dict[str, Callable[[Bench, int], Table]] = {
-    "size": partial(size_table, 1_000, None),
-    "shapes": partial(shapes_table, "auto"),
+    "size": partial(size_table, SMALL_DRIVER, 1_000, None),
+    "embedded-size": partial(size_table, EMBEDDED, 1_000, None),
+    "shapes": partial(shapes_table, SMALL_DRIVER),
+    "embedded-shapes": partial(shapes_table, EMBEDDED),
     "traffic": traffic_table,
     "help": help_table,
 }
 TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
-    "frame-shapes": partial(shapes_table, "dataframe"),
-    "unique-size": partial(size_table, 100, unique_words),
+    "frame-shapes": partial(shapes_table, (*SMALL_DRIVER, *DATAFRAMES)),
+    "unique-size": partial(size_table, SMALL_DRIVER, 100, unique_words),
+    "embedded-unique-size": partial(size_table, EMBEDDED, 100, unique_words),
     "interfaces": interfaces_table,
     "options": options_table,
     "library": library_table,
