@@ -92,6 +92,10 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
+def merge_pair(first: Any, second: Any) -> Any:
+    return first.merge(second)
+
+
 def merge_into(states: States, more: Iterable[Keyed]) -> States:
     for key, state in more:
         states[key] = states[key].merge(state) if key in states else state

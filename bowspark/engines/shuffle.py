@@ -10,7 +10,7 @@ from functools import reduce
 from threading import Lock
 from typing import IO, Any
 
-from bowspark.engines.base import States, merge_into
+from bowspark.engines.base import States, merge_into, merge_pair
 from bowspark.errors import BowsparkError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
@@ -46,7 +46,7 @@ class OnDisk:
 
     def pop(self, key: Hashable) -> Any:
         states = (self._read(start, length) for start, length in self.kept.pop(key))
-        return reduce(lambda merged, state: merged.merge(state), states)
+        return reduce(merge_pair, states)
 
     def _read(self, start: int, length: int) -> Any:
         with self._lock:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession, functions
 
-from bowspark.engines.base import States, Then
+from bowspark.engines.base import States, Then, merge_pair
 from bowspark.engines.spark.engine import SparkEngine
 from bowspark.engines.spark.frame_batches import state_row
 from bowspark.engines.spark.jobs import carrying_errors, explaining
@@ -71,5 +71,5 @@ class ConnectSession(Session):
 def _merged(then: Then | None, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for group in (group for batch in batches for group in batch["keyed"]):
         keys, states = zip(*(pickle.loads(keyed.as_buffer()) for keyed in group), strict=True)
-        keyed = (keys[0], reduce(lambda first, second: first.merge(second), states))
+        keyed = (keys[0], reduce(merge_pair, states))
         yield state_row(then(*keyed) if then else keyed)

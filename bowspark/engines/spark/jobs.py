@@ -10,7 +10,7 @@ from typing import Any
 from pyspark import RDD, SparkContext
 
 from bowspark import errors
-from bowspark.engines.base import Keyed, States, Then
+from bowspark.engines.base import Keyed, States, Then, merge_pair
 from bowspark.errors import BowsparkError
 from bowspark.progress import Progress
 
@@ -34,14 +34,10 @@ def carrying_errors(work: Callable[[Any], Iterable[Any]]) -> Callable[[Any], Ite
 
 
 def reduced(states: "RDD[Keyed]", then: Then | None, partitions: int) -> States:
-    merged = states.reduceByKey(_merge, partitions)
+    merged = states.reduceByKey(merge_pair, partitions)
     if then:
-        merged = merged.map(lambda keyed: then(*keyed)).reduceByKey(_merge, 1)
+        merged = merged.map(lambda keyed: then(*keyed)).reduceByKey(merge_pair, 1)
     return dict(merged.collect())
-
-
-def _merge(first: Any, second: Any) -> Any:
-    return first.merge(second)
 
 
 @contextmanager
