@@ -229,7 +229,7 @@ def test_rows_that_share_a_file_with_replaced_ones_are_carried_over(bowspark, tm
 def test_inputs_that_spark_wrote_together_are_replaced_together(
     spark, model, newer, tmp_path, out, monkeypatch
 ):
-    monkeypatch.setattr("bowspark.pipeline.datasets._MOST_BYTES_TO_COPY", 0)
+    monkeypatch.setattr("bowspark.pipeline.dataset_scan._MOST_BYTES_TO_COPY", 0)
     first, second = (write(tmp_path / f"in/{n}.parquet", made_up_rows(5, n)) for n in (1, 2))
     library.predict(model, tmp_path / "in", out, engine="spark", io="dataframe")
     assert library.predict(model, first, out).changed is False

@@ -82,6 +82,10 @@ class Contribution(Struct, frozen=True, omit_defaults=True):
     recipe: str = ""  # A digest of the model and the options that made the rows.
     figures: dict[str, int] = {}  # Totals for the command's summary.
 
+    def is_document(self) -> bool:
+        """Tell whether this is the one row of a document file."""
+        return [own.kind for own in self.inputs] == ["document"]
+
 
 class DataFile(Struct, frozen=True):
     """A Parquet file of the data set."""
