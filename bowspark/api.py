@@ -112,11 +112,15 @@ def evaluate(
 
 
 def terms(
-    data: Any, top: int = 20, by: str | None = None, **options: Any
+    data: Any, top: int = 20, by: str | None = None, *, distinctive: bool = False, **options: Any
 ) -> list[counting.TermCount]:
-    """List the commonest terms, overall or for each value of a column."""
+    """List the commonest terms, overall or for each value of a column.
+
+    With `distinctive`, list those that set each value apart from the others.
+    """
+    settings = settings_from_keywords(options)
     return ShownList(
-        counting.top_terms(_inputs(data), top, by, settings_from_keywords(options), Progress())
+        counting.top_terms(_inputs(data), top, by, settings, Progress(), distinctive=distinctive)
     )
 
 

@@ -49,22 +49,29 @@ def tokens(text: str, **given: Any) -> None:
 @options.inputs
 @_top(20)
 @click.option("--by", metavar="COLUMN", help="List them for each value of this column.")
+@click.option("--distinctive", is_flag=True, help="Rank by what sets each value of --by apart.")
 @click.option(
     "--format", "form", type=click.Choice(["table", "chart", "csv", "json"]), default="table"
 )
 @options.common
-def terms(inputs: tuple[str, ...], top: int, by: str | None, form: str, **given: Any) -> None:
+def terms(
+    inputs: tuple[str, ...], top: int, by: str | None, distinctive: bool, form: str, **given: Any
+) -> None:
     """List the commonest terms, with how often and in how many documents they occur.
 
     \b
-    Example:
+    Examples:
       bowspark terms lake/reviews --top 10 --by label --format chart
+      bowspark terms lake/reviews --by country --distinctive
     """
     call = Call.of(given | {"as_json": given["as_json"] or form == "json"}, "terms")
     from bowspark.commands.terms import top_terms
 
     show = {"csv": _as_csv, "chart": _as_chart}.get(form, _as_table)
-    call.run(lambda p: top_terms(inputs, top, by, call.settings, p), lambda rows: show(rows, by))
+    call.run(
+        lambda p: top_terms(inputs, top, by, call.settings, p, distinctive=distinctive),
+        lambda rows: show(rows, by, distinctive),
+    )
 
 
 @click.command()
@@ -112,36 +119,37 @@ def export(folder: str, file: str, **given: Any) -> None:
 COMMANDS = [tokens, terms, search, export]
 
 
-def _as_table(rows: "list[TermCount]", by: str | None) -> None:
-    headers = [*filter(None, [by]), "word", "term", "count", "documents"]
-    cells = (_cells(row, by) for row in rows)
+def _as_table(rows: "list[TermCount]", by: str | None, distinctive: bool) -> None:
+    names = [*filter(None, [by]), "word", "term"]
+    numbers = ["count", "documents", *["keyness"] * distinctive]
+    cells = (_cells(row, by, distinctive) for row in rows)
     table(
-        headers,
-        ([*c[:-2], f"{c[-2]:,}", f"{c[-1]:,}"] for c in cells),
-        left=range(len(headers) - 2),
+        [*names, *numbers],
+        ([*c[: len(names)], *(f"{number:,}" for number in c[len(names) :])] for c in cells),
+        left=range(len(names)),
     )
 
 
-def _as_csv(rows: "list[TermCount]", by: str | None) -> None:
+def _as_csv(rows: "list[TermCount]", by: str | None, distinctive: bool) -> None:
     content = io.StringIO()
     writer = csv.writer(content, lineterminator="\n")
-    writer.writerow(["group"] * bool(by) + ["word", "term", "term_count", "doc_count"])
-    writer.writerows(map(spreadsheet_text, _cells(row, by)) for row in rows)
+    always = ["word", "term", "term_count", "doc_count"]
+    writer.writerow(["group"] * bool(by) + always + ["keyness"] * distinctive)
+    writer.writerows(map(spreadsheet_text, _cells(row, by, distinctive)) for row in rows)
     click.echo(content.getvalue(), nl=False)
 
 
-def _as_chart(rows: "list[TermCount]", by: str | None) -> None:
+def _as_chart(rows: "list[TermCount]", by: str | None, distinctive: bool) -> None:
     for group, grouped in groupby(rows, lambda row: getattr(row, "group", None)):
-        members = list(grouped)
-        scale = _BAR_WIDTH / members[0].term_count
-        bars = [
-            (r.word, f"{r.term_count:,}", "█" * max(1, round(r.term_count * scale)))
-            for r in members
-        ]
-        table((f"{by} = {group}" if by else "word", "count", ""), bars, left=(0, 2))
+        sizes = [(row.word, getattr(row, "keyness", row.term_count)) for row in grouped]
+        scale = _BAR_WIDTH / sizes[0][1]
+        bars = [(word, f"{round(n, 1):,}", "█" * max(1, round(n * scale))) for word, n in sizes]
+        headers = (f"{by} = {group}" if by else "word", "keyness" if distinctive else "count", "")
+        table(headers, bars, left=(0, 2))
         click.echo()
 
 
-def _cells(row: "TermCount", by: str | None) -> list[Any]:
+def _cells(row: "TermCount", by: str | None, distinctive: bool) -> list[Any]:
     group = [getattr(row, "group", None)] if by else []
-    return [*group, row.word, row.term, row.term_count, row.doc_count]
+    keyness = [round(getattr(row, "keyness", 0), 1)] if distinctive else []
+    return [*group, row.word, row.term, row.term_count, row.doc_count, *keyness]

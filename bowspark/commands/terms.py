@@ -1,4 +1,4 @@
-"""`terms`: list the commonest terms, overall or for each value of a column."""
+"""`terms`: list the commonest terms, or those that set each value of a column apart."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import consecutive_groups
+from bowspark.arrays import consecutive_groups, whole
 from bowspark.engines.base import merge_into
 from bowspark.errors import InputError
 from bowspark.features.documents import CountedDocuments
@@ -28,6 +28,7 @@ from bowspark.features.irregular import (
     irregular_sums,
     irregular_totals,
 )
+from bowspark.features.keyness import KeyTerms, log_likelihood
 from bowspark.features.spellings import EVERY_SPELLING, Spellings, SpellingTotals
 from bowspark.features.sums import Sums
 from bowspark.lake.inputs.accounting import check_all_read
@@ -60,10 +61,25 @@ class GroupTermCount(TermCount):
     group: Any
 
 
+@dataclass(frozen=True, kw_only=True)
+class DistinctiveTerm(GroupTermCount):
+    """A term that a group uses more than the other rows do. `keyness` is Dunning's G²."""
+
+    keyness: float
+
+
 def top_terms(
-    inputs: Sequence[Any], top: int, by: str | None, settings: Settings, progress: Progress
+    inputs: Sequence[Any],
+    top: int,
+    by: str | None,
+    settings: Settings,
+    progress: Progress,
+    *,
+    distinctive: bool = False,
 ) -> list[TermCount]:
-    """Count the input's terms, and return the `top` commonest of each group."""
+    """Count the input's terms, and return each group's `top` commonest or most distinctive."""
+    if distinctive and not by:
+        raise InputError("--distinctive compares groups. Name their column with --by.")
     refuse_unused(settings, "terms")
     text = self_contained(settings.text)
     cuts = replace(with_terms_listed(settings.vocabulary), max_terms=top, hash_buckets=None)
@@ -73,7 +89,9 @@ def top_terms(
         counted = counted_afresh(planner.start([corpus]).route, corpus, text, EVERY_SPELLING)
         progress.step("Counting words")
         step = partial(_totals, bucket_count(counted.size))
-        tops = counted.reduce_buckets(step, partial(_best, cuts))
+        tops = counted.reduce_buckets(
+            step, partial(_most_distinctive if distinctive else _commonest, cuts)
+        )
         overall = tops and tops.overall
         irregular = irregular_totals(overall.irregular) if overall else {}
         rows = overall.rows if overall else 0
@@ -85,16 +103,26 @@ def top_terms(
     tops = run_job(settings, inputs, progress, count)
     if tops is None or tops.overall is None:
         return []
-    spellings, found = Spellings.of(tops.overall.spellings.sums.table()), list[TermCount]()
     groups = tops.groups.by_value
-    for group in sorted(groups, key=lambda value: (value is None, value)):
-        ranked = (
-            groups[group].best(top).sort_by([("term_count", "descending"), ("term", "ascending")])
+    if distinctive and len(groups) == 1:
+        raise InputError(
+            f"Only one value of {by!r} has any words, so there is nothing to compare it with. "
+            "Choose another --by, or leave out --distinctive."
         )
-        terms, *counts = (ranked[name].to_pylist() for name in FREQUENCIES.names)
-        rows = zip(terms, spellings.words(terms), *counts, strict=True)
-        found += [GroupTermCount(*row, group=group) if by else TermCount(*row) for row in rows]
+    spellings, found = Spellings.of(tops.overall.spellings.sums.table()), list[TermCount]()
+    kind = DistinctiveTerm if distinctive else GroupTermCount if by else TermCount
+    for group in sorted(groups, key=lambda value: (value is None, value)):
+        ranked, named = _in_order(groups[group]), {"group": group} if by else {}
+        words = spellings.words(ranked["term"].to_pylist())
+        rows = zip(ranked.to_pylist(), words, strict=True)
+        found += [kind(**row, word=word, **named) for row, word in rows]
     return found
+
+
+def _in_order(terms: Candidates | KeyTerms) -> pa.Table:
+    if isinstance(terms, KeyTerms):
+        return terms.table
+    return terms.best(terms.most).sort_by([("term_count", "descending"), ("term", "ascending")])
 
 
 @dataclass(frozen=True)
@@ -109,9 +137,12 @@ class _Overall(Composite):
 @dataclass(frozen=True)
 class _GroupSizes:
     documents: Counter[Any]
+    occurrences: Counter[Any]  # Of all terms together.
 
     def merge(self, other: "_GroupSizes") -> "_GroupSizes":
-        return _GroupSizes(_checked(self.documents + other.documents))
+        return _GroupSizes(
+            _checked(self.documents + other.documents), self.occurrences + other.occurrences
+        )
 
 
 @dataclass(frozen=True)
@@ -123,7 +154,7 @@ class _Bucket(Composite):
 
 @dataclass(frozen=True)
 class _GroupTerms:
-    by_value: dict[Any, Candidates]
+    by_value: dict[Any, Any]  # Candidates or KeyTerms.
 
     def merge(self, other: "_GroupTerms") -> "_GroupTerms":
         return _GroupTerms(merge_into(self.by_value, other.by_value.items()))
@@ -164,10 +195,11 @@ def _by_group(batch: CountedDocuments) -> _Bucket:
         "term_count": term_counts.data,
         "doc_count": doc_counts.data,  # The same cells in the same order.
     }
+    occurrences = zip(names.to_pylist(), term_counts.sum(axis=1).A1.tolist(), strict=True)
     spellings = SpellingTotals(Sums(batch.counts.spellings, ["term"]))
     return _Bucket(
         Sums(pa.table(columns), ["group", "term"], folded=True),
-        _GroupSizes(documents),
+        _GroupSizes(documents, Counter(dict(occurrences))),
         _Overall(len(batch), irregular_sums(batch.irregular), spellings),
     )
 
@@ -181,11 +213,29 @@ def _checked(documents: Counter[Any]) -> Counter[Any]:
     return documents
 
 
-def _best(cuts: VocabularySettings, bucket: _Bucket) -> _Tops:
-    table = bucket.totals.table()
-    table = table.take(pc.sort_indices(table["group"]))
+def _commonest(cuts: VocabularySettings, bucket: _Bucket) -> _Tops:
     groups = {
         group: Candidates.of(rows.select(FREQUENCIES.names), bucket.sizes.documents[group], cuts)
-        for group, rows in consecutive_groups(table, "group")
+        for group, rows in _each_group(bucket.totals.table())
     }
     return _Tops(_GroupTerms(groups), bucket.overall)
+
+
+def _most_distinctive(cuts: VocabularySettings, bucket: _Bucket) -> _Tops:
+    """Compare each group with the rest. A bucket has all the groups' counts of its own terms."""
+    table, sizes = bucket.totals.table(), bucket.sizes
+    numbers = whole(table["term"]).dictionary_encode().indices.to_numpy()
+    overall = np.bincount(numbers, table["term_count"].to_numpy())[numbers].astype(np.int64)
+    every_term, corpus_size = replace(cuts, max_terms=len(table)), sizes.occurrences.total()
+    groups = {}
+    for group, rows in _each_group(table.append_column("overall", pa.array(overall))):
+        allowed = Candidates.of(rows, sizes.documents[group], every_term).table
+        inside, everywhere = allowed["term_count"].to_numpy(), allowed["overall"].to_numpy()
+        keyness = log_likelihood(inside, everywhere, sizes.occurrences[group], corpus_size)
+        scored = allowed.select(FREQUENCIES.names).append_column("keyness", pa.array(keyness))
+        groups[group] = KeyTerms.of(scored, cuts.max_terms)
+    return _Tops(_GroupTerms(groups), bucket.overall)
+
+
+def _each_group(table: pa.Table) -> Iterator[tuple[Any, pa.Table]]:
+    yield from consecutive_groups(table.take(pc.sort_indices(table["group"])), "group")
