@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Ints
+from bowspark.arrays import Floats, Ints
+from bowspark.features.counts import count_terms
 from bowspark.features.documents import CountedDocuments
-from bowspark.features.vocabulary import Vocabulary
+from bowspark.features.vectorizer import Vectorizer
+from bowspark.features.word_parts import are_whole_words, parts_in_text, terms_of_words
 from bowspark.models.classifier import Classifier
 from bowspark.models.decision import Predictions
+from bowspark.models.linear import Contributions
+from bowspark.text.decoding import as_texts
 
 _MOST_CELLS_LOOKED_AT = 400_000
 _LEAST_TERMS_LOOKED_AT = 5_000
@@ -48,45 +51,81 @@ class ClassWords:
     words: list[str]
 
 
-def explain(
-    vector: csr_matrix, classifier: Classifier, vocabulary: Vocabulary, seen: pa.Array
-) -> Explanation:
-    """Explain the prediction for one vector. `seen` has the terms of its text."""
+def explain(text: str, classifier: Classifier, vectorizer: Vectorizer) -> Explanation:
+    """Explain the prediction for one text."""
+    vector = vectorizer.vectors(count_terms(as_texts([text]), vectorizer.text))
     best = classifier.predict(vector)
     parts = classifier.scorer.contributions(vector, int(best.classes[0]))
-    order = np.argsort(-parts.values, kind="stable")
-    columns = parts.columns[order]
-    named = (vocabulary.terms.take(columns).to_pylist(), vocabulary.words(columns, seen))
     return Explanation(
         prediction=classifier.labels[best.classes[0]].as_py(),
         probability=float(best.probabilities[0]),
         score=parts.base + float(parts.values.sum()),
         base=parts.base,
-        words=list(map(Word, *named, parts.values[order].tolist())),
+        words=_words(text, parts, vectorizer),
     )
 
 
-def class_words(classifier: Classifier, vocabulary: Vocabulary, count: int) -> list[ClassWords]:
+def _words(text: str, parts: Contributions, vectorizer: Vectorizer) -> list[Word]:
+    """Name the contributions, the largest first. Character n-grams add up into their words."""
+    settings, columns, values = vectorizer.text, parts.columns, parts.values
+    vocabulary, words = vectorizer.vocabulary.spelled_as_in(text, settings), []
+    if settings.char_ngrams:
+        found = parts_in_text(text, settings, vocabulary)
+        shares = found.shares[:, columns]
+        sums = zip(found.words, (shares @ values).tolist(), shares.getnnz(axis=1), strict=True)
+        words = [Word(word, word, total) for word, total, terms in sums if terms]
+        is_left = shares.getnnz(axis=0) == 0
+        columns, values = columns[is_left], values[is_left]
+    seen = count_terms(as_texts([text]), settings).terms if vocabulary.is_hashed else None
+    terms = vocabulary.terms.take(columns).to_pylist()
+    words += map(Word, terms, vocabulary.words(columns, seen), values.tolist())
+    return sorted(words, key=lambda word: -word.contribution)
+
+
+def class_words(classifier: Classifier, vectorizer: Vectorizer, count: int) -> list[ClassWords]:
     """Find `count` words for each class that favor it and are common enough to matter.
 
     Rare words have the most one-sided weights, so each weight is scaled by the word's frequency.
     """
+    vocabulary = vectorizer.vocabulary
     most = max(_MOST_CELLS_LOOKED_AT // len(classifier.labels), _LEAST_TERMS_LOOKED_AT)
-    columns = np.sort(
-        np.argpartition(-vocabulary.doc_counts, min(most, len(vocabulary) - 1))[:most]
-    )
-    leanings = classifier.scorer.leanings(columns)
+    columns, leanings = _common_words(classifier, vectorizer, most)
     # A word that leans as much to another class marks neither.
     rivals = np.partition(leanings, -2, axis=1)[:, -2:-1] if leanings.shape[1] > 1 else 0
     marks = (leanings - rivals).T * vocabulary.doc_counts[columns] ** 0.4
     tops = [
         columns[(lead := np.flatnonzero(row > 0))[np.argsort(-row[lead])[:count]]] for row in marks
     ]
-    words = iter(vocabulary.words(np.concatenate(tops)))
+    words = (word.strip() or word for word in vocabulary.words(np.concatenate(tops)))
     return [
         ClassWords(label, vocabulary.terms.take(top).to_pylist(), [next(words) for _ in top])
         for label, top in zip(classifier.labels.to_pylist(), tops, strict=True)
     ]
+
+
+def _common_words(classifier: Classifier, vectorizer: Vectorizer, most: int) -> tuple[Ints, Floats]:
+    """Choose the columns of the commonest words, and say how far each leans to each class.
+
+    With character n-grams, a word leans as all of its parts do together.
+    """
+    vocabulary, settings = vectorizer.vocabulary, vectorizer.text
+    if settings.char_ngrams and not vocabulary.is_hashed:
+        whole = np.flatnonzero(are_whole_words(vocabulary.terms, settings))
+        whole = whole[_largest(vocabulary.doc_counts[whole], most)]
+        words = map(str.strip, vocabulary.words(whole))
+        if column_of := dict(zip(words, whole.tolist(), strict=True)):
+            parts = vectorizer.weigh(terms_of_words(list(column_of), settings, vocabulary))
+            used = np.unique(parts.indices)
+            leanings = parts[:, used] @ classifier.scorer.leanings(used)
+            return np.array(list(column_of.values())), leanings
+    columns = _largest(vocabulary.doc_counts, most)
+    return columns, classifier.scorer.leanings(columns)
+
+
+def _largest(values: Ints, most: int) -> Ints:
+    if len(values) <= most:
+        return np.arange(len(values))
+    return np.sort(np.argpartition(-values, most)[:most])
 
 
 @dataclass(frozen=True)
@@ -115,6 +154,7 @@ class Mistakes:
         truth: Ints,
         found: Predictions,
         classifier: Classifier,
+        vectorizer: Vectorizer,
     ) -> "Mistakes":
         """Find the most confident mistakes of one batch, and the deciding terms of each."""
         wrong = np.flatnonzero(truth != found.classes)
@@ -123,6 +163,8 @@ class Mistakes:
             vector = vectors[row]
             parts = classifier.scorer.contributions(vector, int(found.classes[row]))
             speaks = np.flatnonzero((parts.values > 0) & np.isin(parts.columns, vector.indices))
+            terms = vectorizer.vocabulary.terms.take(parts.columns[speaks])
+            speaks = speaks[are_whole_words(terms, vectorizer.text)]
             deciding = parts.columns[speaks[np.argsort(-parts.values[speaks])[:_DECIDING_TERMS]]]
             id, label, text_hash = (
                 documents.rows[n][row].as_py() for n in ("id", "label", "text_hash")

@@ -87,13 +87,11 @@ class Model:
 
     def explain(self, text: str) -> Explanation:
         """Predict one text's label, and say what each of its words added to the score."""
-        counts = count_terms(as_texts([text]), self.vectorizer.text)
-        vocabulary = self.vectorizer.vocabulary.spelled_as_in(text, self.vectorizer.text)
-        return explain(self.vectorizer.vectors(counts), self.classifier, vocabulary, counts.terms)
+        return explain(text, self.classifier, self.vectorizer)
 
     def class_words(self, count: int = 10) -> list[ClassWords]:
         """List the words that mark each class."""
-        return class_words(self.classifier, self.vectorizer.vocabulary, count)
+        return class_words(self.classifier, self.vectorizer, count)
 
     def _quick_scores(self, texts: Texts) -> Floats | None:
         """Score one short text, for which a batch's fixed cost would be nearly all of the time.

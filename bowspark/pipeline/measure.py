@@ -139,7 +139,7 @@ def _scores(
         census=Census.of(batch, splits),
         outcomes=outcomes(labels, found.classes),
         bins=Total(confidence_bins(found.probabilities, truth == found.classes)),
-        mistakes=Mistakes.of(held, vectors, truth, found, classifier),
+        mistakes=Mistakes.of(held, vectors, truth, found, classifier, model.vectorizer),
         texts=TextSample.of(hashes, _MOST_TEST_TEXTS),
         overlap=trained_texts.overlap(hashes) if trained_texts else None,
     )

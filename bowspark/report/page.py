@@ -63,7 +63,7 @@ class Report:
     def _classes(self) -> list[dict[str, Any]]:
         if self.model.fitted_classifier is None:
             return []
-        marks = class_words(self.model.classifier, self.model.vectorizer.vocabulary, _CLASS_WORDS)
+        marks = class_words(self.model.classifier, self.model.vectorizer, _CLASS_WORDS)
         rows: list[dict[str, Any]] = [
             {"label": mark.label, "trained": size, "words": mark.words, "scores": None}
             for mark, size in zip(marks, self.manifest.class_rows, strict=True)

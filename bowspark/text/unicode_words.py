@@ -36,6 +36,11 @@ def stands_alone(character: str, punctuation: bool) -> bool:
     return kind == _UNSPACED or (punctuation and kind == _PUNCTUATION) or "가" <= character <= "힣"
 
 
+def has_unspaced_script(text: str) -> bool:
+    """Tell whether a text has a character of a script that puts no spaces between its words."""
+    return not text.isascii() and regex.search(_CLASS_PATTERNS[_UNSPACED], text) is not None
+
+
 def unicode_words(pieces: pa.Array, settings: TextSettings) -> Tokens:
     """Return the words of each piece. Scripts without spaces give each character and each pair.
 
