@@ -72,6 +72,7 @@ reading = group(
         multiple=True,
     ),
     setting("--label-col", "input.label_col", "[default: label]", metavar="COLUMN"),
+    setting("--label-separator", "input.label_separator", "Joins a row's labels.", metavar="TEXT"),
     setting("--id-col", "input.id_col", "[default: id, or else one is made]", metavar="COLUMN"),
     setting(
         "--where",

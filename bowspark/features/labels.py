@@ -1,4 +1,4 @@
-"""What a row's label is: one value of any plain type, or null for a row that has none.
+"""What a row's label is: a value of any plain type, a list of them, or null if it is unlabelled.
 
 Everything that asks about a row's label asks `RowLabels`.
 """
@@ -14,8 +14,9 @@ import mmh3
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Ints, Mask, as_mask, whole
+from bowspark.arrays import Ints, Mask, as_mask, offsets_of, whole
 from bowspark.errors import InputError, brief, listing
 
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?", re.ASCII)
@@ -23,7 +24,10 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?", re.ASCII)
 
 @dataclass(frozen=True)
 class RowLabels:
-    """The labels of some rows. A model's `classes` are its distinct labels, sorted."""
+    """The labels of some rows. A model's `classes` are its distinct labels, sorted.
+
+    `values` has a plain value or a list for each row. A list holds no null and no label twice.
+    """
 
     values: pa.Array
 
@@ -33,27 +37,78 @@ class RowLabels:
         has_labels = "label" in rows.column_names
         return cls(whole(rows["label"]) if has_labels else pa.nulls(len(rows), pa.int8()))
 
+    @classmethod
+    def grouped(cls, labels: pa.Array, rows: Ints, is_labelled: Mask) -> "RowLabels":
+        """Make a list for each row, without nulls and repeats. `rows` has each label's, rising."""
+        encoded = labels.dictionary_encode()
+        codes = encoded.indices.fill_null(-1).to_numpy()
+        cells = rows.astype(np.int64) * (len(encoded.dictionary) + 1) + codes
+        kept = np.sort(np.unique(cells, return_index=True)[1])
+        kept = kept[(codes[kept] >= 0) & is_labelled[rows[kept]]]
+        offsets = offsets_of(np.bincount(rows[kept], minlength=len(is_labelled)))
+        mask = pa.array(~is_labelled, pa.bool_())
+        return cls(pa.ListArray.from_arrays(offsets, labels.take(kept), mask=mask))
+
+    @property
+    def are_lists(self) -> bool:
+        """Whether the column holds lists, however many labels they have."""
+        return bool(pa.types.is_list(self.values.type))
+
     def is_labelled(self) -> Mask:
-        """Say which rows have a label."""
+        """Say which rows are labelled. A row with an empty list is: no label applies to it."""
         return as_mask(self.values.is_valid())
+
+    def sizes(self) -> Ints:
+        """Count each row's labels."""
+        if self.are_lists:
+            return pc.list_value_length(self.values).fill_null(0).to_numpy()
+        return self.is_labelled().astype(np.int32)
+
+    def flat(self) -> pa.Array:
+        """List the labels of all rows, one after another."""
+        return self.values.flatten() if self.are_lists else self.values.drop_null()
+
+    def flat_rows(self) -> Ints:
+        """Return the row of each label of `flat`."""
+        return np.repeat(np.arange(len(self.values)), self.sizes())
+
+    def with_flat(self, labels: pa.Array) -> "RowLabels":
+        """Replace each label of `flat` by the one in its place, or by none where that is null."""
+        if self.are_lists:
+            return RowLabels.grouped(labels, self.flat_rows(), self.is_labelled())
+        return RowLabels(self._first_of(labels))
+
+    def first(self) -> pa.Array:
+        """Return each row's first label, or null. For an ordinary classifier it is the only one."""
+        return self._first_of(self.flat()) if self.are_lists else self.values
 
     def is_among(self, labels: Sequence[object]) -> Mask:
         """Say which rows have one of these labels."""
-        return as_mask(pc.is_in(self.values, pa.array(labels, self.values.type)))
+        own = self.flat()
+        rows = self.flat_rows()[as_mask(pc.is_in(own, pa.array(labels, own.type)))]
+        return np.bincount(rows, minlength=len(self.values)) > 0
 
     def classes(self) -> pa.Array:
         """List the labels that occur, in the order of a model's classes."""
-        return self.values.unique().drop_null().sort()
+        return self.flat().unique().sort()
 
     def class_numbers(self, classes: pa.Array) -> Ints:
-        """Return the position of each row's label among the classes, or -1."""
-        return pc.index_in(self.values, classes).fill_null(-1).to_numpy()
+        """Return the position of each row's only label among the classes, or -1."""
+        return _positions(self.first(), classes)
+
+    def indicator(self, classes: pa.Array) -> csr_matrix:
+        """Make a matrix of rows by classes that has a 1 wherever the row has the label."""
+        columns = _positions(self.flat(), classes)
+        cells = self.flat_rows()[columns >= 0], columns[columns >= 0]
+        return csr_matrix((np.ones(len(cells[0])), cells), (len(self.values), len(classes)))
 
     def hashes(self) -> Ints:
-        """Hash each row's label, alike in every batch. An unlabelled row gets zero."""
-        encoded = self.values.dictionary_encode()
-        codes = [mmh3.hash(str(label), signed=False) for label in encoded.dictionary]
-        return np.array([*codes, 0], np.uint64)[encoded.indices.fill_null(-1).to_numpy()]
+        """Hash each row's labels, alike in every batch and in any order. None at all give zero."""
+        encoded = self.flat().dictionary_encode()
+        codes = np.array([mmh3.hash(str(x), signed=False) for x in encoded.dictionary], np.uint64)
+        hashes = np.zeros(len(self.values), np.uint64)
+        np.add.at(hashes, self.flat_rows(), codes[encoded.indices.to_numpy()])
+        return hashes
 
     def read_as(self, classes: pa.Array) -> "RowLabels":
         """Convert the labels to those of a model that has these classes.
@@ -61,16 +116,24 @@ class RowLabels:
         A file's type of label depends on which labels it happens to hold: `True` and `False` alone
         are booleans, but beside `Unknown` they are text. So across types, labels match by meaning.
         """
-        given = self.values
+        given = self.flat()
         kind = pa.int64() if pa.types.is_integer(classes.type) else classes.type
         if given.type == kind or (pa.types.is_floating(kind) and pa.types.is_floating(given.type)):
-            return RowLabels(given.cast(kind))
+            return self.with_flat(given.cast(kind))
         by_meaning = defaultdict(list)
         for label in classes.to_pylist():
             by_meaning[label_meaning(label)].append(label)
-        distinct = given.drop_null().unique()
+        distinct = given.unique()
         matched = [_as_label(v, kind, by_meaning[label_meaning(v)]) for v in distinct.to_pylist()]
-        return RowLabels(pa.array(matched, kind).take(pc.index_in(given, distinct)))
+        return self.with_flat(pa.array(matched, kind).take(pc.index_in(given, distinct)))
+
+    def _first_of(self, flat: pa.Array) -> pa.Array:
+        sizes = self.sizes()
+        return flat.take(pa.array(offsets_of(sizes)[:-1], mask=sizes == 0))
+
+
+def _positions(labels: pa.Array, classes: pa.Array) -> Ints:
+    return pc.index_in(labels, classes).fill_null(-1).to_numpy()
 
 
 def label_meaning(label: Any) -> Any:

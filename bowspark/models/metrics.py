@@ -77,7 +77,7 @@ def confidence_bins(probabilities: Floats, is_right: Mask) -> Floats:
 def outcomes(labels: RowLabels, predicted: Ints) -> Sums:
     """Count how often each true label met each predicted class."""
     columns = {
-        "label": labels.values,
+        "label": labels.first(),
         "predicted": predicted,
         "rows": np.ones(len(predicted), np.int64),
     }

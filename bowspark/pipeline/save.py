@@ -122,7 +122,7 @@ def _manifest(
         rows=census.rows(),
         irregular=census.irregular() | ({"repeated_id": repeated} if repeated else {}),
         terms=len(vocabulary.terms),
-        usable_rows=[census.usable_rows().total()],
+        usable_rows=[census.usable_total()],
         notes=[
             *dict.fromkeys(note for c in request.corpora() for note in c.notes),
             *vocabulary.notes,

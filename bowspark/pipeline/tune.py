@@ -74,7 +74,7 @@ class _Rows:
 def _training_rows(holdout: Holdout, documents: Documents) -> pa.Table:
     texts, _ = checked_texts(documents)
     hashes, labels = text_hashes(texts), RowLabels.of(documents.rows)
-    table = pa.table({"text": texts, "label": labels.values, "hash": hashes})
+    table = pa.table({"text": texts, "label": labels.first(), "hash": hashes})
     return table.filter(labels.is_labelled() & ~holdout.holds(hashes))
 
 

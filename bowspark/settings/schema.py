@@ -54,13 +54,15 @@ class InputSettings:
     partition_by: str | None = None
     keep: tuple[str, ...] = ()
     format: Literal[
-        "auto", "parquet", "orc", "arrow", "csv", "json", "jsonl", "excel", "lines", "files"
-    ] = "auto"
+        "auto", "parquet", "orc", "arrow", "csv", "json", "jsonl", "excel", "lines", "files",
+        "fasttext",
+    ] = "auto"  # fmt: skip
     encoding: str = "utf-8"
     header: bool | None = None
     sheet: str | None = None
     labels: str | None = None
     test_labels: str | None = None
+    label_separator: str | None = None
     labels_as_text: bool = False
     skip_damaged: bool = False
 

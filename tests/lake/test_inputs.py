@@ -87,7 +87,7 @@ def test_schemas_that_drift_between_days(bowspark, tmp_path, out):
         ({"body": ["tea"], "label": ["a"]}, ["'text'", "body (string)"]),
         ({"text": [1.5], "label": ["a"]}, ["'text'", "double", "string"]),
         ({"text": ["tea"], "label": [1]}, ["'label'", "int64", "string"]),
-        ({"text": ["tea"], "label": [["a"]]}, ["'label'", "list"]),
+        ({"text": ["tea"], "label": [[["a"]]]}, ["'label'", "list"]),
     ],
 )
 def test_a_wrong_day_is_named(bowspark, lake, out, columns, words):

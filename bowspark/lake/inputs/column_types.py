@@ -8,9 +8,11 @@ from pyarrow import types
 from bowspark.errors import InputError, listing
 from bowspark.lake.inputs.columns import GROUP
 from bowspark.lake.inputs.corpus import Source
+from bowspark.lake.inputs.label_lists import is_list
 from bowspark.lake.inputs.layout import GUESSED
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import portable, type_name, with_leaves
+from bowspark.settings import InputSettings
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
@@ -43,6 +45,15 @@ def is_guessed(source: Source, name: str) -> bool:
     return source.schema.field(name).metadata == GUESSED
 
 
+def label_type(sources: list[Source], name: str, settings: InputSettings) -> pa.DataType:
+    """Find the type of the labels, which are lists if they are joined or any file has lists."""
+    as_text = settings.labels_as_text or settings.label_separator
+    kind = pa.string() if as_text else shared_type(sources, "label", name)
+    fields = (s.schema.field(own) for s in sources if (own := find_name(name, s.schema.names)))
+    are_lists = settings.label_separator or any(is_list(field.type) for field in fields)
+    return pa.list_(kind) if are_lists else kind
+
+
 def shared_type(sources: list[Source], role: str, name: str) -> pa.DataType:
     """Find the type that holds the column's values from every file."""
     columns = [(source, own) for source in sources if (own := find_name(name, source.schema.names))]
@@ -65,7 +76,7 @@ def shared_type(sources: list[Source], role: str, name: str) -> pa.DataType:
                 f"Column {name!r} is {stored} in {source.name} but {kind} in {holder}. Rewrite one "
                 "of them so that the types agree, or leave it out with --where."
             ) from None
-    guesses = {_carried(source, own) for source, own in columns} - {pa.null()}
+    guesses = {_carried(s, own) for s, own in columns if is_guessed(s, own)} - {pa.null()}
     if types.is_null(kind) and is_class and len(guesses) == 1:
         return guesses.pop()
     # Spark cannot write the null type, which a blank column or an empty list has.
@@ -80,6 +91,7 @@ def _stored_type(source: Source, role: str, name: str) -> pa.DataType:
         )
     if role != "label":
         return kind
+    kind = kind.value_type if types.is_list(kind) else kind
     if types.is_decimal(kind) and kind.scale == 0:
         return pa.int64()
     if kind in (pa.binary(), pa.string()):
@@ -87,8 +99,8 @@ def _stored_type(source: Source, role: str, name: str) -> pa.DataType:
     if types.is_integer(kind) or types.is_floating(kind) or kind in (pa.bool_(), pa.null()):
         return kind
     raise InputError(
-        f"Column {name!r} of {source.name} has type {kind}, but a label must be one string, number "
-        "or boolean. Name another column with --label-col."
+        f"Column {name!r} of {source.name} has type {_carried(source, name)}, but a label must be "
+        "a string, a number, a boolean or a list of those. Name another column with --label-col."
     )
 
 

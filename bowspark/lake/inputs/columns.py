@@ -9,7 +9,14 @@ from typing import Any, Literal
 from bowspark.errors import InputError, listing, suggestion
 from bowspark.features.documents import KEPT
 from bowspark.lake.inputs.corpus import Source
-from bowspark.lake.inputs.names import LABEL_NAMES, TEXT_NAMES, find_name, simplified
+from bowspark.lake.inputs.label_lists import is_list
+from bowspark.lake.inputs.names import (
+    LABEL_LIST_NAMES,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    find_name,
+    simplified,
+)
 from bowspark.settings import InputSettings
 
 GROUP = "by"  # Our name for the column of `--by`.
@@ -59,12 +66,18 @@ class ColumnChoice:
 
         if own := self._named("id", settings.id_col, self._data):
             self.columns["id"] = own
-        if wanted.label != "no" and (own := self._named("label", settings.label_col, self._every)):
+        self._nested = _nested_columns(sources) if wanted.label != "no" else {}
+        own = (
+            self._named("label", settings.label_col, self._every) if wanted.label != "no" else None
+        )
+        # Spans and records are no labels, but are refused only where labels are asked for.
+        if own and (self._nested.get(own, True) or wanted.label == "needed" or settings.label_col):
             self.columns["label"] = own
         texts = self._texts(settings.text_col)
         self.columns |= {f"text{n + 1}" if n else "text": name for n, name in enumerate(texts)}
         if wanted.label in ("needed", "if plain") and "label" not in self.columns:
-            self._guess("label", self._label_candidates(), must=wanted.label == "needed")
+            must = wanted.label == "needed"
+            self._guess("label", self._label_candidates(takes_lists=must), must=must)
         if self.columns.get("label") in texts:
             raise InputError(f"{self.columns['label']} is both text and label. Check --label-col.")
         if wanted.group:
@@ -120,7 +133,7 @@ class ColumnChoice:
         lettered = [n for n, v in texts.items() if len(free) == 1 and any(map(_has_letters, v))]
         return list(dict.fromkeys(familiar + long)) or lettered
 
-    def _label_candidates(self) -> list[str]:
+    def _label_candidates(self, *, takes_lists: bool) -> list[str]:
         free = self._free_values()
         plain = {
             n: v
@@ -132,6 +145,9 @@ class ColumnChoice:
             for name in [*plain, *self._every[len(self._data) :]]
             if simplified(name) in LABEL_NAMES
         ]
+        if takes_lists and not familiar:
+            lists = (name for name, are_labels in self._nested.items() if are_labels)
+            familiar = [n for n in lists if simplified(n) in (*LABEL_NAMES, *LABEL_LIST_NAMES)]
         # A column that is mostly empty, or that seldom repeats a value, holds no labels.
         rows = max(map(len, self._sample().values()), default=0)
         return familiar or [
@@ -168,6 +184,12 @@ class ColumnChoice:
         return "".join(
             lines + [f"\n  {key}: a partition key" for key in self._every[len(self._data) :]]
         )
+
+
+def _nested_columns(sources: list[Source]) -> dict[str, bool]:
+    """Find the columns of nested types, and say for each whether it is a list of plain values."""
+    fields = (field for source in sources for field in source.schema if field.type.num_fields)
+    return {f.name: is_list(f.type) and not f.type.value_type.num_fields for f in fields}
 
 
 def _is_interactive() -> bool:

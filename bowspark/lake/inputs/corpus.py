@@ -104,14 +104,17 @@ class Source:
     # Maps our name of each column to the source's name.
     columns: dict[str, str] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)  # Values that are in a folder's name.
+    label_separator: str | None = None  # What joins the labels in one cell.
     where: Test = True  # What is left of `--where` for each row to pass.
     passing_rows: int | None = None  # How many rows pass, where that is known.
 
     def filter_version(self) -> list[object]:
-        """List what decides which of its rows pass `--where`. That is nothing if all do."""
+        """List what decides which rows pass `--where`, and how labels are split, if anything."""
+        separator: list[object] = [self.label_separator] if self.label_separator else []
         if self.where is True:
-            return []
+            return separator
         return [
+            *separator,
             self.where,
             [self.tested_versions.get(c.column) for c in comparisons_in(self.where)],
         ]

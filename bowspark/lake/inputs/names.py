@@ -16,6 +16,7 @@ TEXT_NAMES = (
     "description",
 )
 LABEL_NAMES = ("label", "class", "category", "target", "sentiment", "topic", "labels", "y")
+LABEL_LIST_NAMES = ("tags", "categories", "classes", "topics")
 
 
 def simplified(name: str) -> str:

@@ -133,7 +133,8 @@ def _with_tables(
         tables_read.append(TableRead(identity, frozenset(read), frozenset(unread), is_filtered))
 
     label = corpus.column_names.get("label", "")
-    is_from_partition = label in keys and len(corpus.names) == 1 and not settings.labels_as_text
+    as_text = settings.labels_as_text or settings.label_separator
+    is_from_partition = label in keys and len(corpus.names) == 1 and not as_text
     column = tables[0].snapshot.columns.get(label) if is_from_partition else None
     if column and _is_label_type(column.type):  # From a folder's name it could only be guessed.
         schema = schema.set(schema.get_field_index("label"), pa.field("label", column.type))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from bowspark.lake.inputs.column_types import is_guessed
 from bowspark.lake.inputs.columns import GROUP, is_text
 from bowspark.lake.inputs.comparisons import Comparison, compare
 from bowspark.lake.inputs.corpus import Source
+from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.layout import Opener, Part, Rows, Share
 from bowspark.lake.inputs.sources import naming
 from bowspark.lake.inputs.where import passing
@@ -124,9 +126,14 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
     rows = _filtered(rows, source)
     batch, size = rows.batch, len(rows.batch)
 
+    def lists(values: pa.Array, kind: pa.DataType, are_lists: bool = False) -> pa.Array:
+        clean = partial(_labels, kind=kind.value_type, trims=not are_lists)
+        return label_lists(values, clean, source.label_separator, are_lists=are_lists)
+
     def column(role: str, kind: pa.DataType) -> pa.Array:
         if role in source.constants:
-            return pa.repeat(pa.scalar(source.constants[role], pa.string()).cast(kind), size)
+            constant = pa.repeat(pa.scalar(source.constants[role], pa.string()), size)
+            return lists(constant, kind) if types.is_list(kind) else constant.cast(kind)
         name = source.columns.get(role)
         if name is None and role == "id":
             return _made_ids(rows, source)
@@ -139,6 +146,8 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
                 values = values.cast(_TEXT).cast(kind)
             if role not in ("label", GROUP):
                 return _converted(values, kind)
+            if types.is_list(kind):
+                return lists(values, kind, is_list(source.schema.field(name).type))
             return _labels(values, kind, trims=is_guessed(source, name))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
             raise _unconvertible(source, role, name, kind, error) from None

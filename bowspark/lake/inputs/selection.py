@@ -12,7 +12,12 @@ from pyarrow import types
 
 from bowspark.arrays import table_from_bytes, table_to_bytes
 from bowspark.errors import InputError, listing, suggestion
-from bowspark.lake.inputs.column_types import check_tested_column, check_text_column, shared_type
+from bowspark.lake.inputs.column_types import (
+    check_tested_column,
+    check_text_column,
+    label_type,
+    shared_type,
+)
 from bowspark.lake.inputs.columns import GROUP, TESTED, ColumnChoice, Sampler, Wanted, is_text
 from bowspark.lake.inputs.comparisons import ORDERS, Comparison, compare
 from bowspark.lake.inputs.corpus import Corpus, Extent, Source
@@ -57,12 +62,15 @@ def plan_sources(
     for role, name in columns.items():
         if is_text(role):
             check_text_column(sources, name)
+        elif role == "label":
+            kinds[role] = label_type(sources, name, settings)
         else:
-            as_text = role == "label" and settings.labels_as_text
-            kinds[role] = pa.string() if as_text else shared_type(sources, role, name)
+            kinds[role] = shared_type(sources, role, name)
     taken = _OUR_COLUMNS | {name.lower() for name in wanted.keep if name not in keys}
     renamed = {key: f"input_{key}" if key.lower() in taken else key for key in keys}
     sources = [_with_columns(source, columns, renamed) for source in sources]
+    if settings.label_separator and "label" in columns:
+        sources = [replace(own, label_separator=settings.label_separator) for own in sources]
     if any("id" not in source.columns for source in sources):
         kinds["id"] = pa.string()  # The ids that we make are text.
     schema = pa.schema(kinds)

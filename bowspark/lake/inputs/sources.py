@@ -30,6 +30,7 @@ from bowspark.lake.inputs.formats.columnar import (
 from bowspark.lake.inputs.formats.delimited import DelimitedLayout, find_dialect
 from bowspark.lake.inputs.formats.document_files import DocumentFilesLayout
 from bowspark.lake.inputs.formats.excel import ExcelLayout
+from bowspark.lake.inputs.formats.fasttext import PREFIX, FastTextLayout, is_fasttext
 from bowspark.lake.inputs.formats.grid import guessed_field
 from bowspark.lake.inputs.formats.json_records import JsonLayout, is_json_lines
 from bowspark.lake.inputs.formats.lines import LinesLayout
@@ -159,8 +160,10 @@ def _holds_rows(file: FoundFile) -> bool:
     """
     name = posixpath.basename(file.name)
     with naming(file.entry.location), file.entry.location.open() as stream:
-        is_columnar = _columnar_format(stream) is not None
-    return is_columnar or name.startswith("part-") or (bool(file.partition) and "." not in name)
+        has_labels = stream.read(len(PREFIX)) == PREFIX.encode()
+        stream.seek(0)
+        is_table = has_labels or _columnar_format(stream) is not None
+    return is_table or name.startswith("part-") or (bool(file.partition) and "." not in name)
 
 
 def _columnar_format(stream: IO[bytes]) -> str | None:
@@ -265,6 +268,8 @@ def _layout(
     text = head(stream, encoding)
     if named == "lines":
         return LinesLayout.of(stream, streams[1] if len(streams) > 1 else None, size, encoding)
+    if named == "fasttext" or (named is None and is_fasttext(text)):
+        return FastTextLayout.sized(size, encoding)
     if not text.strip():  # Spark writes such a file for a partition without rows.
         return Layout(schema=pa.schema([]), parts=[])
     is_lines = named != "csv" and is_json_lines(text)

@@ -77,7 +77,9 @@ class JsonLayout(Layout):
         Scalars travel as text, since a later record may have another type than the first.
         """
         values, kind = [record.get(name) for record in records], self.schema.field(name).type
-        if pa.types.is_nested(kind) or pa.types.is_floating(kind):
+        # Arrow would take a text for a list of its characters.
+        is_nested = pa.types.is_nested(kind) and str not in map(type, values)
+        if is_nested or pa.types.is_floating(kind):
             with suppress(pa.ArrowException, UnicodeError):
                 return pa.array(values, kind, from_pandas=True)
         return pa.array(map(_text, values), pa.large_binary())
