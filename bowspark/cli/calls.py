@@ -1,5 +1,6 @@
 """Read the settings of one call of a command, and report its result or its failure."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ class Attempt:
     summary: str | None = None
     published_run: str | None = None
     spark: "SparkSettings | None" = None  # They say how a URL is reached, once they are known.
+    started: float = field(default_factory=time.monotonic)
     _remote_summary: "Location | None" = field(default=None, init=False)
 
     def write_summary(self, content: bytes) -> None:
@@ -107,7 +109,7 @@ class Call:
 
         attempt = click.get_current_context().ensure_object(Attempt)
         attempt.write_running()
-        with progress_display(self.as_json) as progress:
+        with progress_display(self.as_json, attempt.started) as progress:
             try:
                 result = work(progress)
             finally:

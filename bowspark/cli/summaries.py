@@ -50,6 +50,9 @@ def show_training(result: "TrainResult") -> None:
         say("Model", f"{result.classifier['name']} ({details}), {len(result.labels):,} classes")
     if result.metrics:
         show_headline(result.metrics)
+    for name, labels in (("New", result.new_classes), ("Vanished", result.vanished_classes)):
+        if labels:
+            say(name, f"class{'es' * (len(labels) > 1)} {listing(map(brief, labels))}")
     _notes(result)
     if result.leaderboard:
         say("Settings", f"{result.run}/settings.toml")
@@ -188,6 +191,14 @@ def _notes(result: "TrainResult | Evaluation | DatasetResult") -> None:
 
     for note in [*input_remarks(result.irregular, result.skipped_files), *result.notes]:
         say("Note", note)
+    show_seconds(result.seconds)
+
+
+def show_seconds(seconds: dict[str, float]) -> None:
+    """Print how long a job took, and the steps that took a twentieth of that or more."""
+    total = seconds["total"]
+    long = (f"{step} {s:,.1f}" for step, s in seconds.items() if step != "total" and s > total / 20)
+    say("Time", f"{total:,.1f} s ({', '.join(long)})")
 
 
 def _leaderboard(result: "TrainResult") -> None:

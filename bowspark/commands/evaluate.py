@@ -16,7 +16,7 @@ from bowspark.lake.runs.store import open_run
 from bowspark.models.metrics import Metrics
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.pipeline.measure import quote, score_corpus
-from bowspark.progress import Progress
+from bowspark.progress import Progress, Timed
 from bowspark.report import Report
 from bowspark.report.notebook import Shown
 from bowspark.settings import Settings
@@ -27,7 +27,7 @@ _LEAST_CHECKED_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Evaluation(Shown):
+class Evaluation(Shown, Timed):
     """What `evaluate` returns, and prints as JSON."""
 
     rows: RowCounts
@@ -57,13 +57,14 @@ def _evaluate(
     loaded = run.model().with_classifier()
     corpus = planner.open(inputs, Wanted(label="needed", usual=run.manifest.inputs.columns))
     job = planner.start([corpus])
-    job.progress.step("Measuring")
+    job.progress.step("Measuring", "measure")
     scored = score_corpus(job, corpus, loaded, run.trained_texts())
     if scored.metrics is None:
         raise InputError(
             f"{scored.rows.read:,} rows were read, but none has a label in the column "
             f"{corpus.column_names['label']!r}. Check --label-col, or use `predict`."
         )
+    job.progress.counted(rows=scored.rows.read)
     notes = corpus.notes + _overlap_notes(scored.overlap, corpus, run.manifest)
     if report:
         page = Report(

@@ -44,7 +44,7 @@ def export(model: str, file: str, settings: Settings, progress: Progress) -> Exp
             raise InputError(f"{location} exists. Delete it, or choose another name.")
     with Planner(settings, [model], progress) as planner:
         stored = StoredVectors.of(open_run(planner.locate(model)))
-        progress.step("Exporting")
+        progress.step("Exporting", "write")
         rows = pa.concat_tables([part.rows for part in stored.batches()])
         row_labels = RowLabels.of(rows)
         labels = row_labels.classes()

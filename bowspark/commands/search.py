@@ -48,7 +48,7 @@ def search(
             return []
         route = planner.start([], run.folder, more_bytes=stored.size).route
         batches = route.parquet(stored.files, stored.schema)
-        progress.step("Searching")
+        progress.step("Searching", "search")
         found = batches.total(partial(_hits, Query(vectorizer, counts, metric), top))
 
     vocabulary, hits = vectorizer.vocabulary.spelled_as_in(text, vectorizer.text), []

@@ -87,7 +87,7 @@ def top_terms(
     def count(planner: Planner) -> _Tops | None:
         corpus = planner.open(inputs, Wanted(group=by))
         counted = counted_afresh(planner.start([corpus]).route, corpus, text, EVERY_SPELLING)
-        progress.step("Counting words")
+        progress.step("Counting words", "count")
         step = partial(_totals, bucket_count(counted.size))
         tops = counted.reduce_buckets(
             step, partial(_most_distinctive if distinctive else _commonest, cuts)

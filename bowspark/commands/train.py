@@ -24,7 +24,7 @@ from bowspark.pipeline.gate import check_gate_can_work
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.pipeline.publish import MakeRun, Outcome, make_and_publish
 from bowspark.pipeline.request import Request, ready_for_tasks
-from bowspark.progress import Progress
+from bowspark.progress import Progress, Timed
 from bowspark.report.notebook import Shown
 from bowspark.settings import InputSettings, Settings
 from bowspark.settings.conflicts import refuse_unused
@@ -34,7 +34,7 @@ _ALL_ROWS = Wanted(label="if there", stores_counts=True)
 
 
 @dataclass(frozen=True)
-class TrainResult(Shown):
+class TrainResult(Shown, Timed):
     """What `train`, `vectorize` and `topics` return, and print as JSON."""
 
     run: str
@@ -42,6 +42,7 @@ class TrainResult(Shown):
     changed: bool  # Whether a run was made or published.
     published: bool  # Whether this run is the one that --out now names.
     held_back: list[str]
+    pinned: str | None  # The run that a rollback keeps published.
     files: FileCounts
     rows: RowCounts
     test_rows: RowCounts | None
@@ -50,6 +51,8 @@ class TrainResult(Shown):
     skipped_files: list[str]
     terms: int
     labels: list[Any]
+    new_classes: list[Any]  # Against the run that was published when this one was judged.
+    vanished_classes: list[Any]
     classifier: dict[str, Any] | None
     metrics: Metrics | None
     topics: list[Topic] | None
@@ -169,7 +172,8 @@ def _open_both_sides(
 
 
 def _for_all_rows(settings: Settings, command: str) -> Settings:
-    if settings.gate.min_accuracy is not None or settings.gate.max_drop is not None:
+    gate = settings.gate
+    if any(limit is not None for limit in (gate.min_accuracy, gate.max_drop, gate.max_class_drop)):
         raise InputError("Only `train` has an accuracy to check. Remove the gate settings.")
     refuse_unused(settings, command)
     return ready_for_tasks(_without_holdout(settings))
@@ -207,6 +211,7 @@ def _result(outcome: Outcome, request: Request, engine: str) -> TrainResult:
         changed=outcome.is_new or (outcome.is_published and not outcome.was_published),
         published=outcome.is_published,
         held_back=outcome.held_back,
+        pinned=outcome.pinned,
         files=manifest.files if outcome.is_new else FileCounts(0, request.corpus.files),
         rows=manifest.rows,
         test_rows=manifest.test_rows,
@@ -215,6 +220,8 @@ def _result(outcome: Outcome, request: Request, engine: str) -> TrainResult:
         skipped_files=list(dict.fromkeys(p for c in request.corpora() for p in c.skipped)),
         terms=manifest.terms,
         labels=manifest.labels,
+        new_classes=outcome.classes.added,
+        vanished_classes=outcome.classes.removed,
         classifier=manifest.classifier,
         metrics=manifest.metrics,
         topics=manifest.topics,

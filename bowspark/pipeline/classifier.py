@@ -90,7 +90,7 @@ def plan_weights(
 
 def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location | None) -> Fitted:
     """Fit the classifier that the settings name. MLlib may keep files in `scratch` for a while."""
-    job.progress.step("Fitting")
+    job.progress.step("Fitting", "fit")
     survey = weighed.vocabulary.survey
     classes = survey.census.classes()
     labels, rows = whole(classes["label"]), classes["rows"].to_numpy().astype(float)
@@ -105,6 +105,7 @@ def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location |
         is_forest = settings.classifier == "forest"
         details = {"trees": settings.trees} if is_forest else {"strength": settings.strength}
     description = {"name": classifier.name, **details, "temperature": classifier.temperature}
+    job.progress.counted(classes=len(labels))
     model = Model(weighed.plan.vectorizer, classifier)
     return Fitted(model, description, _label_notes(survey), bayes)
 

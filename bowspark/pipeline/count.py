@@ -44,15 +44,16 @@ def count(
     stock = cache.stock(recipe, keys)
     packs, rows = list(stock.clean), dict(stock.rows)
     if stock.mixed:
-        job.progress.step("Forgetting changed and deleted files")
+        job.progress.step("Forgetting changed and deleted files", "count")
         mixed = job.route.counted(cache.files_of(stock.mixed))
         packs += _store(mixed.map(partial(_only_sources, np.array(list(rows)))), cache).packs
     unread = corpus.only(source for source in corpus.sources if source.key not in stock.rows)
     if unread.sources:
         documents = job.route.documents(unread, text)
-        job.progress.step("Counting words")
+        job.progress.step("Counting words", "count")
         stored = _store(documents.map(partial(count_batch, text, max_classes)), cache)
         check_all_read(unread.unfiltered(), stored.rows.total() + stored.filtered)
+        job.progress.counted(files=unread.files, rows=stored.rows.total())
         packs += stored.packs
         rows |= {source.key: stored.rows[source.key] for source in unread.sources}
     cache.record(recipe, rows, packs)

@@ -126,7 +126,7 @@ def scan_inputs(
     sink = dataset.new_sink(schema, writing.partition_keys, unread.writers_of_a_partition())
     job = planner.start([unread], dataset.folder)
     documents = job.route.documents(unread, writing.text)
-    job.progress.step(writing.activity)
+    job.progress.step(writing.activity, "write")
     adds_key = len(writing.partition_keys) > len(corpus.partition_keys)
     new_key = writing.partition_keys[-1] if adds_key else None
     step = _Step.of(inputs, sought, writing.make_rows, new_key)
@@ -136,6 +136,7 @@ def scan_inputs(
     rows = sum(tally.seen.content.rows for tally in tallies)
     irregular = dict(sorted(states.get(_IRREGULAR, _Tally()).figures.items()))
     check_all_read(unread.unfiltered(), rows + filtered_rows(irregular))
+    job.progress.counted(files=unread.files, rows=rows)
     files = dataset.staged(sink, rows)
     return Scan(inputs, sought, tallies, files, unread.files, irregular, job.engine.name)
 

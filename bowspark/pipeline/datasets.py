@@ -40,6 +40,7 @@ from bowspark.lake.runs.manifest import FileCounts
 from bowspark.lake.storage import Location, arrow_location
 from bowspark.pipeline.dataset_scan import MadeRows, Scan, Writing, added_up, scan_inputs
 from bowspark.pipeline.job import Planner
+from bowspark.progress import Timed
 from bowspark.report.notebook import Shown
 from bowspark.settings import Settings
 
@@ -65,7 +66,7 @@ class WrittenRows:
 
 
 @dataclass(frozen=True)
-class DatasetResult(Shown):
+class DatasetResult(Shown, Timed):
     """What a call did to a data set."""
 
     out: str

@@ -1,5 +1,6 @@
 """The quality gate: find the reasons not to publish a run. A check that cannot be made fails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +17,7 @@ from bowspark.lake.inputs.names import simplified
 from bowspark.lake.records import digest
 from bowspark.lake.runs.manifest import Manifest
 from bowspark.lake.runs.store import Run, RunStore
+from bowspark.models.comparing import paired_classes
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
 from bowspark.pipeline.count import count
@@ -23,25 +25,27 @@ from bowspark.pipeline.job import Job
 from bowspark.pipeline.measure import score, score_corpus
 from bowspark.pipeline.request import Request
 from bowspark.settings import Settings
+from bowspark.settings.schema import GateSettings
 
 # A smaller class comes and goes by chance, so its loss alone holds nothing back.
 _LEAST_JUDGED_CLASS_ROWS = 20
 _SHAPING_THE_TERMS = ("text", "vocabulary", "model", "training")
 _ACCEPT_LOSS = "If that is meant, run once with --set gate.max_row_loss=1."
-_ACCEPT_DROP = "To publish it anyway, run once with --max-drop 1."
+_ROUNDING = 1e-12
 
 
 def check_gate_can_work(settings: Settings, has_test: bool) -> None:
     """Refuse, before any work is done, an accuracy check that no rows could ever satisfy."""
     gate, training = settings.gate, settings.training
-    if has_test or (gate.min_accuracy is None and not _checks_drop(gate.max_drop)):
+    comparisons = _comparisons(gate)
+    if has_test or (gate.min_accuracy is None and not comparisons):
         return
     if training.holdout == 0:
         raise InputError("The quality gate needs rows to measure on. Give --holdout or --test.")
-    if training.refit and _checks_drop(gate.max_drop):
+    if training.refit and comparisons:
         raise InputError(
-            "--max-drop cannot compare models that --refit has trained on the held-out rows. "
-            "Give --test, or drop --refit."
+            f"{comparisons[0].option} cannot compare models that --refit has trained on the "
+            "held-out rows. Give --test, or drop --refit."
         )
 
 
@@ -61,14 +65,10 @@ def objections(
             check(new.manifest, old, most) for check in (_lost_rows, _lost_classes, _lost_terms)
         )
         found.append(next(filter(None, losses), None))  # The first explains the others.
-        if _checks_drop(gate.max_drop) and old.classifier:
+        if _comparisons(gate) and old.classifier:
             working = next((run for run in store.good_runs() if run.damage() is None), current)
-            found.append(_drop(job, request, cache, new, working))
+            found += _drops(job, request, cache, new, working)
     return [objection for objection in found if objection]
-
-
-def _checks_drop(max_drop: float | None) -> bool:
-    return max_drop is not None and max_drop < 1
 
 
 def _low_accuracy(new: Manifest, least: float | None) -> str | None:
@@ -139,20 +139,81 @@ def _usable_rows(run: Manifest) -> list[int]:
     return [round(trained * total / rows.trained) for trained in run.class_rows] or [total]
 
 
-def _drop(job: Job, request: Request, cache: CountCache, new: Run, old: Run) -> str | None:
-    job.progress.step("Comparing with the current model")
-    most = request.settings.gate.max_drop or 0
+@dataclass(frozen=True)
+class _Comparison:
+    """A check of the new model against the current one, on rows that neither trained on."""
+
+    option: str
+    switch_off: str
+    # From the new model's metrics, the current one's and its manifest, to what has dropped.
+    find_drop: Callable[[Metrics, Metrics, Manifest], str | None]
+
+
+def _comparisons(gate: GateSettings) -> list[_Comparison]:
+    """List the comparisons that are asked for. A limit of 1 turns one off."""
+    checks = (
+        ("--max-drop", "--max-drop 1", _overall_drop, gate.max_drop),
+        ("gate.max_class_drop", "--set gate.max_class_drop=1", _class_drop, gate.max_class_drop),
+    )
+    return [
+        _Comparison(option, switch_off, partial(find_drop, most))
+        for option, switch_off, find_drop, most in checks
+        if most is not None and most < 1
+    ]
+
+
+def _drops(job: Job, request: Request, cache: CountCache, new: Run, old: Run) -> list[str]:
+    job.progress.step("Comparing with the current model", "gate")
+    comparisons = _comparisons(request.settings.gate)
     try:
         ours, theirs = _both_metrics(job, request, cache, new, old)
     except DamagedInputError:
         raise
     except InputError as error:
-        return f"--max-drop cannot be checked. {error} {_ACCEPT_DROP}"
-    if theirs.accuracy - ours.accuracy <= most + 1e-12:
+        drops: list[str | None] = [f"{c.option} cannot be checked. {error}" for c in comparisons]
+    else:
+        job.progress.counted(rows=ours.rows)
+        drops = [c.find_drop(ours, theirs, old.manifest) for c in comparisons]
+    return [
+        f"{drop} To publish it anyway, run once with {comparison.switch_off}."
+        for comparison, drop in zip(comparisons, drops, strict=True)
+        if drop
+    ]
+
+
+def _overall_drop(most: float, ours: Metrics, theirs: Metrics, old: Manifest) -> str | None:
+    if theirs.accuracy - ours.accuracy <= most + _ROUNDING:
         return None
     return (
         f"Accuracy is {ours.accuracy:.4f} where the current model has {theirs.accuracy:.4f} on the "
-        f"same rows: a larger drop than --max-drop {most}. {_ACCEPT_DROP}"
+        f"same rows: a larger drop than --max-drop {most}."
+    )
+
+
+def _class_drop(most: float, ours: Metrics, theirs: Metrics, old: Manifest) -> str | None:
+    """Compare the F1 of each class that the current model knows and that the rows have."""
+    known = dict(zip(map(label_meaning, old.labels), _usable_rows(old), strict=True))
+    judged = [
+        (before, now)
+        for before, now in paired_classes(theirs.per_class, ours.per_class)
+        if before and now and before.support and label_meaning(before.label) in known
+        if max(before.support, known[label_meaning(before.label)]) >= _LEAST_JUDGED_CLASS_ROWS
+    ]
+    if not judged:
+        return (
+            "gate.max_class_drop cannot be checked. The measured rows have no class with "
+            f"{_LEAST_JUDGED_CLASS_ROWS} rows that the current model knows."
+        )
+    drops = [
+        f"{brief(now.label)} has {now.f1:.4f}, down from {before.f1:.4f}"
+        for before, now in sorted(judged, key=lambda pair: pair[1].f1 - pair[0].f1)
+        if before.f1 - now.f1 > most + _ROUNDING
+    ]
+    if not drops:
+        return None
+    return (
+        f"On the same rows, F1 is further below the current model's than gate.max_class_drop "
+        f"{most} allows: {listing(drops, 5)}."
     )
 
 

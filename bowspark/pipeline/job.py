@@ -16,7 +16,7 @@ from bowspark.lake.inputs.planning import plan_files, plan_memory
 from bowspark.lake.inputs.sources import damage_error
 from bowspark.lake.inputs.where import parse_where, today, with_dates
 from bowspark.lake.storage import Location
-from bowspark.progress import Progress
+from bowspark.progress import Progress, Timed
 from bowspark.settings import InputSettings, Settings
 
 Result = TypeVar("Result")
@@ -134,7 +134,7 @@ class Planner:
         try:
             result = self._without_damaged_files(work)
         except ChangedInputError:
-            self._progress.step("The input changed; starting again")
+            self._progress.step("The input changed; starting again", "plan")
             self._opened, self._damaged = [], {}
             result = self._without_damaged_files(work)
         self._scans.save()
@@ -159,7 +159,7 @@ class Planner:
 
     def _find_all_damage(self) -> bool:
         """After one file has failed in a scan, find all that would. `open` then leaves them out."""
-        self._progress.step("A file is damaged; checking them all")
+        self._progress.step("A file is damaged; checking them all", "plan")
         for corpus in self._opened:
             self._damaged |= self.start([corpus]).route.damage(corpus)
         if self._damaged and not self._settings.input.skip_damaged:
@@ -180,6 +180,10 @@ class Planner:
 def run_job(
     settings: Settings, paths: Sequence[Any], progress: Progress, work: Callable[[Planner], Result]
 ) -> Result:
-    """Do a command's work with a planner, and stop any Spark session that it started."""
+    """Do a command's work with a planner, stop any Spark session that it started, and time it."""
     with Planner(settings, paths, progress) as planner:
-        return planner.attempt(work)
+        result = planner.attempt(work)
+        progress.step(None, "finish")
+    if isinstance(result, Timed):
+        result.seconds.update(progress.seconds())
+    return result

@@ -61,7 +61,7 @@ def measure(
     """Score the model on `--test` if there is one, and otherwise on the held-out rows."""
     if test is None and vocabulary.survey.census.rows().held_out == 0:
         return Measured(Scored())
-    job.progress.step("Measuring")
+    job.progress.step("Measuring", "measure")
     if test is None:
         scored, notes = score(counts.batches, model, vocabulary.survey.splitter), []
     else:
@@ -72,6 +72,7 @@ def measure(
                 "Check --test or --test-where."
             )
         notes = _overlap_notes(counts.batches, scored.texts)
+    job.progress.counted(rows=scored.rows.held_out)
     quotes = quote(job, test or counts.corpus, model, scored.mistakes) if report.examples else {}
     return Measured(scored, quotes, notes)
 

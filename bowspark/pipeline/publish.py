@@ -10,6 +10,7 @@ from bowspark.lake.leases import Lease, leased
 from bowspark.lake.runs.manifest import Manifest
 from bowspark.lake.runs.store import Pointer, Run, RunStore
 from bowspark.lake.storage import Location
+from bowspark.models.comparing import ClassChanges
 from bowspark.pipeline.gate import objections
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.request import Request
@@ -27,6 +28,8 @@ class Outcome:
     was_published: bool  # Before this call.
     held_back: list[str]
     is_published: bool = False
+    classes: ClassChanges = field(default_factory=ClassChanges)  # Against the published run.
+    pinned: str | None = None  # The run that a rollback keeps published.
     notes: list[str] = field(default_factory=list)
 
 
@@ -58,18 +61,21 @@ def publish(
     was_published = before is not None and before.run == run.name
 
     held_back = objections(job, request, cache, run, store)
+    job.progress.step(None, "publish")
+    if not found:
+        run = replace(run, manifest=replace(run.manifest, seconds=job.progress.seconds()))
     for reason in held_back:
         log.warning(f"The quality gate is not passed. {reason}")
 
     lease.renew()
-    outcome = Outcome(run, is_new=not found, was_published=was_published, held_back=held_back)
+    outcome = Outcome(run, not found, was_published, held_back, classes=_class_changes(store, run))
     # A repeated request may be judged otherwise. The published run's record stays as it is.
     is_judged_anew = not was_published and held_back != run.manifest.held_back
     try:
         if outcome.is_new or is_judged_anew:
             store.save(replace(run, manifest=replace(run.manifest, held_back=held_back)))
         if held_back:
-            return replace(outcome, is_published=was_published)
+            return _with_pointer(outcome, store.pointer(), store)
         pointer = store.publish(run.name, finished_before)
     finally:  # Only a look at the pointer tells on which side of the write an interruption fell.
         if _names(store.pointer(), run):
@@ -77,9 +83,7 @@ def publish(
 
     if keep := request.settings.runs.keep:
         store.prune(keep, lease)
-    if _names(pointer, run):
-        return replace(outcome, is_published=True)
-    return replace(outcome, notes=[_why_unpublished(pointer, store)])
+    return _with_pointer(outcome, pointer, store)
 
 
 def _equal_run(store: RunStore, fingerprint: str) -> Run | None:
@@ -95,11 +99,30 @@ def _names(pointer: Pointer | None, run: Run) -> bool:
     return pointer is not None and pointer.run == run.name
 
 
-def _why_unpublished(pointer: Pointer, store: RunStore) -> str:
-    if not pointer.pinned:
-        return f"Not published, because {pointer.run} started later and has been published."
+def _class_changes(store: RunStore, run: Run) -> ClassChanges:
+    current = next(store.good_runs(), None)
+    if current is None or not current.manifest.labels:
+        return ClassChanges()
+    return ClassChanges.between(current.manifest.labels, run.manifest.labels)
+
+
+def _with_pointer(outcome: Outcome, pointer: Pointer | None, store: RunStore) -> Outcome:
+    """Add what the pointer says: whether the run is published, and what else stands in its way."""
+    outcome = replace(outcome, is_published=_names(pointer, outcome.run))
+    is_in_the_way = not (outcome.is_published or outcome.held_back)
+    if pointer and pointer.pinned:
+        note = "Not published. " * is_in_the_way + rollback_note(store, pointer.run)
+        return replace(outcome, pinned=pointer.run, notes=[note])
+    if pointer and is_in_the_way:
+        note = f"Not published, because {pointer.run} started later and has been published."
+        return replace(outcome, notes=[note])
+    return outcome
+
+
+def rollback_note(store: RunStore, pinned: str) -> str:
+    """Remind the operator of a rollback, since no new model is used while it stands."""
     return (
-        f"Not published, because of the rollback to {pointer.run}. To end it: "
+        f"The rollback to {pinned} is still pinned, so no newer run is published. To end it: "
         f"bowspark runs {store.out} release"
     )
 

@@ -89,7 +89,7 @@ def save_trained(
 
 
 def _save_model(job: Job, folder: Location, model: Model) -> None:
-    job.progress.step("Saving")
+    job.progress.step("Saving", "save")
     save_vocabulary(folder / "vocabulary", model.vectorizer)
     save_model(folder / "model", model)
 

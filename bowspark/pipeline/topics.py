@@ -44,7 +44,7 @@ def find_topics(
     job: Job, counts: CountedCorpus, vocabulary: ChosenVocabulary, settings: TopicSettings
 ) -> TopicModel:
     """Fit LDA: with MLlib where the engine has it, and otherwise with scikit-learn on a sample."""
-    job.progress.step("Finding topics")
+    job.progress.step("Finding topics", "fit")
     rows, cells = (vocabulary.survey.census.total(name) for name in ("rows", "cells"))
     vectors = partial(_count_vectors, vocabulary.terms)
     if mllib := counts.batches.mllib(vectors, pa.schema({"features": VECTOR})):
@@ -58,7 +58,7 @@ def write_topic_mixes(
     job: Job, counts: CountedCorpus, vocabulary: ChosenVocabulary, model: TopicModel, run: Location
 ) -> None:
     """Write each document's share of each topic, and its main one, to the run's `documents`."""
-    job.progress.step("Writing each document's topics")
+    job.progress.step("Writing each document's topics", "write")
     corpus, schema = counts.corpus, pa.schema([*counts.corpus.schema, *_MIX])
     sink = Sink(run / "documents", schema, corpus.partition_keys, corpus.writers_of_a_partition())
     counts.batches.write_rows(partial(_mixes, vocabulary.terms, model), sink)

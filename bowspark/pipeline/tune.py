@@ -39,7 +39,7 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
     if not settings.tune.enabled:
         return Tuned(settings)
     documents = job.route.documents(corpus, settings.text)
-    job.progress.step(f"Tuning, for up to {settings.tune.seconds:g} seconds")
+    job.progress.step(f"Tuning, for up to {settings.tune.seconds:g} seconds", "tune")
     holdout = Holdout(settings.training.holdout)
     size = documents.total(partial(_size, holdout))
     rows = _sample(documents, holdout, size) if size and size.rows else None

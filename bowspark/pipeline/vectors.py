@@ -90,7 +90,7 @@ def weigh(
     sink: Sink | None,
 ) -> Weighed:
     """Make every row's vector, write it to the sink if there is one, and add up what is planned."""
-    job.progress.step("Writing vectors" if sink else "Weighing terms")
+    job.progress.step("Writing vectors" if sink else "Weighing terms", "weigh")
     census = vocabulary.survey.census
     batches = counts.batches.map(partial(_vectors, vocabulary.survey.splitter, plan.vectorizer))
     class_sums, sample = None, None

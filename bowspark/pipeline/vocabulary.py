@@ -92,7 +92,7 @@ def choose_vocabulary(
     narrow: Callable[[pa.Table, Census, Settings], Narrowed] = every_term,
 ) -> ChosenVocabulary:
     """Choose the terms from the training rows alone, or say why there are none."""
-    job.progress.step("Choosing the vocabulary")
+    job.progress.step("Choosing the vocabulary", "vocabulary")
     cuts = settings.vocabulary
     with_ids = [source.key for source in counts.corpus.sources if "id" in source.columns]
     found = _checked(survey(counts.batches, splitter, cuts, with_ids), counts)
@@ -102,6 +102,7 @@ def choose_vocabulary(
     narrowed = narrow(found.candidates.best(found.candidates.most), found.census, settings)
     vocabulary = Vocabulary.of(narrowed.terms, found.census.rows().trained, cuts)
     vocabulary = replace(vocabulary, spellings=found.spellings.within(vocabulary.terms, cuts))
+    job.progress.counted(rows=found.census.rows().read, terms=len(vocabulary))
     notes = list(narrowed.notes)
     if cuts.terms and (unused := vocabulary.terms.filter(vocabulary.doc_counts == 0)):
         notes.append(f"These listed terms never occur: {listing(unused)}. {LISTED_TERMS_HINT}")

@@ -186,6 +186,7 @@ class GateSettings:
 
     min_accuracy: Annotated[float | None, Within(0, 1)] = None
     max_drop: Annotated[float | None, Within(0, 1)] = None
+    max_class_drop: Annotated[float | None, Within(0, 1)] = None
     max_row_loss: Share = 0.5
 
 

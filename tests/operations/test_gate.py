@@ -1,6 +1,7 @@
 """Under default settings, a bad run never replaces a good one."""
 
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -156,3 +157,42 @@ def test_losing_most_rows_is_held_back_by_default(embedded, lake, out):
     for _ in range(2):
         assert "down from 300" in embedded.train(lake, out, status=3)["held_back"][0]
     assert embedded.train(lake, out, *sets(gate__max_row_loss=1))["published"]
+
+
+def test_one_class_that_drops_is_held_back_though_accuracy_holds(bowspark, embedded, tmp_path, out):
+    golf = [{"id": f"g{n}", "text": f"tee putt code{n}", "label": "golf"} for n in range(40)]
+    data = write(tmp_path / "d.parquet", ROWS + golf)
+    good = embedded.train(data, out)["run"]
+    deaf = ["--max-drop", 0.05, *sets(text__extra_stop_words=["tee", "putt"])]
+    (reason,) = bowspark.train(data, out, *deaf, *sets(gate__max_class_drop=0.2), status=3)[
+        "held_back"
+    ]
+    assert re.search(r"allows: golf has 0\.\d+, down from 0\.9\d+\. .*max_class_drop=1", reason)
+    assert str(current(out)) == good
+    assert embedded.train(data, out, *deaf, *sets(gate__max_class_drop=1))["published"]
+
+
+def test_a_class_drop_ignores_new_and_rare_classes(embedded, tmp_path, out):
+    def extra(label, text, count):
+        return [{"id": f"{label}{n}", "text": f"{text} x{n}", "label": label} for n in range(count)]
+
+    test = write(tmp_path / "t.parquet", made_up_rows(200, 1) + extra("golf", "tee", 3))
+    gated = ["--test", test, *sets(gate__max_class_drop=0.2)]
+    data = write(tmp_path / "d.parquet", ROWS + extra("golf", "tee", 15))
+    scores = embedded.train(data, out, *gated)["metrics"]["per_class"]
+    assert {c["label"]: c["f1"] for c in scores}["golf"] == 1
+    write(data, ROWS + extra("chess", "pawn", 40))
+    assert embedded.train(data, out, *gated)["published"]
+
+
+def test_a_class_drop_that_cannot_be_checked(embedded, tmp_path, lake, out):
+    gated = sets(gate__max_class_drop=0.1)
+    assert "--test" in embedded.refusal("train", lake, "--out", out, "--refit", *gated)
+    embedded.train(lake, out, "--refit")
+    (reason,) = embedded.train(lake, out, *gated, status=3)["held_back"]
+    assert reason.startswith("gate.max_class_drop cannot be checked")
+
+    data, small = write(tmp_path / "d.parquet", ROWS[:30]), tmp_path / "small"
+    embedded.train(data, small)
+    write(data, ROWS[:31])
+    assert "no class with 20 rows" in embedded.train(data, small, *gated, status=3)["held_back"][0]

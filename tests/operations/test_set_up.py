@@ -1,5 +1,6 @@
 import ipaddress
 import json
+import re
 import subprocess
 import sys
 import time
@@ -26,7 +27,8 @@ def test_our_own_session_is_quiet_and_listens_only_on_loopback(lake, out):
         time.sleep(0.1)
     output, errors = run.communicate()
     assert json.loads(output)["engine"] == "spark"
-    assert all(line.endswith("...") for line in errors.splitlines()), errors
+    assert all(re.match(r"[\d:T-]{19}Z [A-Z]", line) for line in errors.splitlines()), errors
+    assert json.loads(output)["seconds"]["start_spark"] > 0
     assert addresses
     assert all(ipaddress.ip_address(a.removeprefix("::ffff:")).is_loopback for a in addresses)
 

@@ -114,9 +114,8 @@ class ConnectSession(Session):
         url = self._settings.master or os.environ.get("SPARK_REMOTE")
         if url is None:
             raise InputError("The Spark Connect session has ended. Start one, or pass --master.")
-        self.progress.step("Connecting to Spark")
         try:
-            with explaining():
+            with self.progress.aside("Connecting to Spark", "start_spark"), explaining():
                 builder = SparkSession.Builder().remote(url).config(map=self._settings.conf)
                 return builder.create() if url.startswith(CONNECT_PREFIX) else builder.getOrCreate()
         except ImportError:

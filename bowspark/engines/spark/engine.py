@@ -82,7 +82,7 @@ class SparkEngine:
     def route(self, corpora: Sequence[Corpus], out: Location | None = None) -> Route:
         """Choose a route, and say which and why."""
         route = self._choose_route(corpora, out)
-        self.session.progress.step(f"Taking the {route.name} route, since {route.reason}")
+        self.session.progress.remark(f"Taking the {route.name} route, since {route.reason}")
         return route
 
     def close(self) -> None:

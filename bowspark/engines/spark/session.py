@@ -106,8 +106,8 @@ class Session:
     def spark_context(self) -> SparkContext:
         """Give the context, starting Spark if it does not run yet."""
         if self._context is None:
-            self.progress.step("Starting Spark")
-            self._context = SparkContext(conf=self._launch())
+            with self.progress.aside("Starting Spark", "start_spark"):
+                self._context = SparkContext(conf=self._launch())
         return self._context
 
     def spark_session(self) -> SparkSession:

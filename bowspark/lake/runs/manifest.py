@@ -84,5 +84,6 @@ class Manifest:
     notes: list[str]
     held_back: list[str] = field(default_factory=list)  # Why the quality gate refused it.
     data_bytes: dict[str, int] = field(default_factory=dict)  # The size of each folder of Parquet.
+    seconds: dict[str, float] = field(default_factory=dict)  # By step, until this was written.
     inputs: Inputs
     test_inputs: Inputs | None
