@@ -33,13 +33,15 @@ if TYPE_CHECKING:
 @options.partition_by
 @options.append
 @options.overwrite
+@options.following
 @options.common
 def predict(
     model: str, inputs: tuple[str, ...], out: str | None, texts: tuple[str, ...], **given: Any
 ) -> None:
     """Label text with a trained model.
 
-    A rerun to the same --out scores only new and changed input, or all of it with a new model.
+    A rerun to the same --out scores only new and changed input, or all of it with a new model
+    unless --only-new is given.
 
     \b
     Examples:
@@ -74,6 +76,7 @@ def predict(
 @options.partition_by
 @options.append
 @options.overwrite
+@options.following
 @options.common
 def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> None:
     """Make vectors in a model's frozen vocabulary.

@@ -47,6 +47,12 @@ overwrite = setting(
 append = setting(
     "--append", "output.append", "Keep a changed input's earlier rows too.", is_flag=True
 )
+following = group(
+    setting("--only-new", "output.only_new", "Leave what an earlier model wrote.", is_flag=True),
+    setting(
+        "--drop-missing", "output.drop_missing", "Remove rows whose input is gone.", is_flag=True
+    ),
+)
 examples = setting("--examples", "report.examples", "Quote documents in the report.", is_flag=True)
 reporting = group(
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value."),

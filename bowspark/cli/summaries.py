@@ -184,6 +184,8 @@ def _partition_cells(summary: "PartitionSummary") -> list[str]:
 
 def _removed(result: "DatasetResult") -> None:
     say("Removed", f"{result.rows_removed:,} earlier row{'s' * (result.rows_removed != 1)}")
+    if rows := result.rows_missing:
+        say("Missing", f"the input of {rows:,} row{'s' * (rows != 1)} (see --drop-missing)")
 
 
 def _notes(result: "TrainResult | Evaluation | DatasetResult") -> None:

@@ -28,8 +28,8 @@ from bowspark.lake.datasets.ledger import (
     DataFile,
     Ledger,
     combined,
-    file_identity,
 )
+from bowspark.lake.datasets.missing import Missing, find_missing, is_gone
 from bowspark.lake.datasets.replacement import rows_to_remove
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
@@ -37,7 +37,7 @@ from bowspark.lake.inputs.planning import NoRowsError
 from bowspark.lake.ownership import OURS_BUT_INPUT, claim
 from bowspark.lake.partitions import parse_partition, partition_folder
 from bowspark.lake.runs.manifest import FileCounts
-from bowspark.lake.storage import Location, arrow_location
+from bowspark.lake.storage import Location
 from bowspark.pipeline.dataset_scan import MadeRows, Scan, Writing, added_up, scan_inputs
 from bowspark.pipeline.job import Planner
 from bowspark.progress import Timed
@@ -75,6 +75,7 @@ class DatasetResult(Shown, Timed):
     files: FileCounts
     rows: WrittenRows
     rows_removed: int  # Including those that were replaced by a newer version.
+    rows_missing: int  # Rows that stay though their input was not found. A lake counts none.
     irregular: dict[str, int]
     skipped_files: list[str]
     notes: list[str]
@@ -120,8 +121,9 @@ def update_dataset(
         flags.append,
         not settings.input.where,
         writing.old_versions,
+        is_derived and flags.only_new,
     )
-    scan = Scan()
+    scan, searched, missing = Scan(), None, Missing()
     with opened_dataset(folder) as dataset:
         # The scan holds no lock. It is repeated if another run has changed what is to be read, or
         # if it showed that the input was only moved, and so may keep the ids that it had.
@@ -129,7 +131,11 @@ def update_dataset(
             with dataset.locked():
                 inventory = dataset.inventory()
                 ledger = inventory.ledger
-                change = plan_change(ledger, given, policy)
+                if is_derived and ledger != searched:
+                    searched = ledger
+                    missing = find_missing(ledger, corpus, given, settings.input.where)
+                deleted = missing.deleted if flags.drop_missing else set()
+                change = plan_change(ledger, given, policy, deleted)
                 removed = {old.number for old in change.replaced}
                 if is_scanned := scan.covers(change):
                     removed = rows_to_remove(
@@ -137,10 +143,10 @@ def update_dataset(
                         given,
                         scan.seen(),
                         policy,
-                        partial(_is_gone, planner),
+                        partial(is_gone, planner.locate, may_double=flags.append),
                         ledger.rows_outside(scan.folders()),
                     )
-                if change.unread:
+                if change.unread or (policy.only_new and corpus.sources):
                     in_doubt = [] if is_scanned else change.others + change.entangled
                     going = removed | {old.number for old in in_doubt}
                     check_shape(folder, inventory, going, writing.shape, writing.schema, policy)
@@ -161,6 +167,7 @@ def update_dataset(
                         removed,
                         added,
                         scan,
+                        missing,
                     )
             scan = scan_inputs(planner, corpus, dataset, writing, unread, change.sought_hashes())
 
@@ -217,9 +224,11 @@ def _update(
     removed: set[int],
     added: list[Contribution] | None,
     scan: Scan,
+    missing: Missing,
 ) -> Update:
     figures, present = added_up(tally.figures for tally in scan.tallies), before.rows_present()
     rows = sum(tally.seen.content.rows for tally in scan.tallies)
+    lost = missing.among([old for old in before.contributions if old.number not in removed])
     result = DatasetResult(
         out=str(dataset.folder),
         engine=engine,
@@ -227,9 +236,10 @@ def _update(
         files=FileCounts(scan.files_read, corpus.files - scan.files_read),
         rows=WrittenRows(rows, figures.get("empty", 0), figures.get("invalid_utf8", 0)),
         rows_removed=sum(present[number] for number in removed),
+        rows_missing=sum(present[old.number] for old in lost),
         irregular=scan.irregular,
         skipped_files=corpus.skipped,
-        notes=corpus.notes,
+        notes=corpus.notes + missing.doubts(lost),
     )
     identities = {each.input.identity for each in given}
     identities -= {each.input.identity for each in scan.inputs}
@@ -243,12 +253,3 @@ def _update(
     names = before.files_of({old.number for old in reused}) + [name for name, _ in scan.files]
     files = [dataset.folder / name for name in sorted(names)]
     return Update(result, reused + (added or []), {own.folder for own in changed}, files)
-
-
-def _is_gone(planner: Planner, identity: str) -> bool:
-    """Tell whether a path no longer leads to the file that it was."""
-    try:
-        file = arrow_location(identity) if identity.startswith("/") else planner.locate(identity)
-        return not file.exists() or file_identity(file.resolved()) != identity
-    except (InputError, OSError):
-        return True  # Its rows still go only if the very same ones have come again.

@@ -38,7 +38,7 @@ _USED = {
     "train": (*_RUN, "input.test_", "model.", "training.", "tune.", "report.", "gate."),
     "vectorize": (*_RUN, "training.vectors"),
     "topics": (*_RUN, "topics."),
-    "ingest": _DATA_SET,
+    "ingest": (*_INPUT, "input.keep", "output.overwrite", "output.append"),
     "predict": (*_DATA_SET, "predict."),
     "predict --text": ("predict.", "input.encoding"),
     "transform": _DATA_SET,

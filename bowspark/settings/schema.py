@@ -160,6 +160,8 @@ class OutputSettings:
 
     overwrite: bool = False
     append: bool = False
+    only_new: bool = False
+    drop_missing: bool = False
 
 
 @dataclass(frozen=True)

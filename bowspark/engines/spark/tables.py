@@ -26,7 +26,7 @@ from bowspark.lake.inputs.names import find_name
 from bowspark.lake.inputs.reading import SAMPLE_ROWS, is_plain
 from bowspark.lake.inputs.selection import plan_sources, testable_values
 from bowspark.lake.inputs.where import chosen_partitions, comparisons_in, parse_where
-from bowspark.lake.partitions import Partition
+from bowspark.lake.partitions import Partition, partition_folder
 from bowspark.lake.records import digest
 from bowspark.lake.spark_types import arrow_field
 from bowspark.settings import InputSettings
@@ -132,6 +132,7 @@ def plan_table(
         return scans.recalled(key, kind, scan)
 
     partitions: list[Partition] = [{}]
+    found: list[Partition] = []
     if any(find_name(test.column, keys) for test in comparisons_in(parse_where(settings.where))):
         found = [_partition(table, o) for o in recalled(list[str], partial(_origins, table))]
         kept = chosen_partitions([testable_values(p, schema) for p in found], settings.where)
@@ -153,7 +154,17 @@ def plan_table(
         )
     corpus = plan([_source(name, table, schema, used, own) for own in scanned])
     versions = [table.version] if table.version else []
-    return _registered(session, table.frame, replace(corpus, table_versions=versions))
+    unread = _folders(corpus, found + [_partition(table, own.origin) for own in scanned])
+    unread -= {source.folder for source in corpus.sources}
+    corpus = replace(corpus, table_versions=versions, unread_folders=unread)
+    return _registered(session, table.frame, corpus)
+
+
+def _folders(corpus: Corpus, partitions: list[Partition]) -> frozenset[str]:
+    """Name the output's folders for these partitions."""
+    keys = corpus.partition_keys
+    named = (dict(zip(keys, partition.values(), strict=False)) for partition in partitions)
+    return frozenset(partition_folder(keys, values) for values in named)
 
 
 def _open(session: Session, given: TableInput | DataFrame) -> tuple[str, str, Table]:

@@ -30,6 +30,7 @@ class Policy:
     sees_all_partitions: bool  # Without --where, a table's partition that is not given is gone.
     # What format version 1 would record for this call, by input or by partition.
     old_versions: dict[str, str]
+    only_new: bool = False  # Whether rows stay that another model or other options made.
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,13 @@ class Seen:
     labelled: int = 0
 
 
-def plan_change(ledger: Ledger, given: list[Given], policy: Policy) -> Change:
-    """Decide which inputs to read, and sort the contributions that this could affect."""
-    by_identity = {each.input.identity: each for each in given}
+def plan_change(ledger: Ledger, given: list[Given], policy: Policy, deleted: set[str]) -> Change:
+    """Decide which inputs to read, and sort the contributions that this could affect.
+
+    `deleted` has the identities of the inputs that are gone and whose rows are to go as well.
+    """
+    by_identity = {identity: Given(Input(identity, "file", "empty")) for identity in deleted}
+    by_identity |= {each.input.identity: each for each in given}
     folders = {each.folder for each in given if each.sources}
     present, change = ledger.rows_present(), Change()
     for table in filter(None, (each.table for each in given)):
@@ -80,17 +85,16 @@ def plan_change(ledger: Ledger, given: list[Given], policy: Policy) -> Change:
         shared = [i for i in old.inputs if i.is_latest and i.identity in by_identity]
         identities = {own.identity for own in shared}
         changed = {
-            own.identity
-            for own in shared
-            if own.version != by_identity[own.identity].input.version
-            and own.version != policy.old_versions.get(own.identity)
+            own.identity for own in shared if _has_changed(own, by_identity[own.identity], policy)
         }
         known |= identities - changed
         is_all_given = bool(shared) and len(shared) == len(old.inputs)
         is_overwritten = policy.overwrite and policy.is_derived and old.folder in folders
         is_same_call = not old.inputs and old.recipe == policy.old_versions.get(old.folder)
-        is_stale = old.recipe != policy.recipe or present[old.number] < old.content.rows
-        if is_same_call or (is_overwritten and not is_all_given):
+        is_outdated = old.recipe != policy.recipe and not policy.only_new
+        is_stale = is_outdated or present[old.number] < old.content.rows
+        is_deleted = bool(old.inputs) and all(own.identity in deleted for own in old.inputs)
+        if is_same_call or is_deleted or (is_overwritten and not is_all_given):
             change.replaced.append(old)
         elif not shared:
             not_given.append(old)
@@ -116,6 +120,21 @@ def plan_change(ledger: Ledger, given: list[Given], policy: Policy) -> Change:
         if any(own.kind == "table" and own.identity.startswith(tables) for own in old.inputs)
     ]
     return replace(change, unread=unread, changed=changed, others=others, dropped=dropped)
+
+
+def _has_changed(recorded: Input, given: Given, policy: Policy) -> bool:
+    """Tell whether an input would give other rows than it did.
+
+    With --only-new, it is no change that the model reads another text column, or that `--where`
+    now passes only rows that have been written.
+    """
+    if recorded.version in (given.input.version, policy.old_versions.get(recorded.identity)):
+        return False
+    before, now = recorded.reading, given.input.reading
+    if not (policy.only_new and before and now) or before == now:
+        return True
+    passes_nothing = all(source.where is False for source in given.sources)
+    return before.content != now.content or not (passes_nothing or before.test in ("", now.test))
 
 
 def with_earlier_versions(ledger: Ledger, change: Change) -> list[Contribution]:

@@ -230,10 +230,18 @@ class Dataset:
         for name, old in moves.items():
             if old in staged:
                 (self.folder / old).move_to(self.folder / name)
+        self._remove_empty_folders(removing)
         finished = msgspec.structs.replace(ledger, removing=[], moving_in={})
         self._write(finished)
         (self.folder / "_SUCCESS").write_bytes(b"")
         return finished
+
+    def _remove_empty_folders(self, removed: list[str]) -> None:
+        """Remove the partitions that these files leave empty, since their names are data too."""
+        for folder in {(self.folder / name).parent for name in removed}:
+            while folder != self.folder and not folder.children():
+                folder.delete()
+                folder = folder.parent
 
     def _finish_format_1(self, old: OldLedger) -> None:
         """Move in what a killed run of version 0.2 had staged. It recorded no removals."""

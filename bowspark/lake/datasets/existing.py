@@ -42,6 +42,13 @@ def check_shape(
     staying = [old for old in ledger.contributions if old.content.rows and old.number not in going]
     if staying and ledger.shape != shape:
         differing = [name for name, own in shape.items() if ledger.shape.get(name) != own]
+        if policy.only_new:
+            raise InputError(
+                f"--only-new would leave rows in {folder} that differ from this run's in their "
+                f"{' and '.join(differing)}, and the two cannot be mixed. Use the model in their "
+                "model_run column and the same options, replace them all by a call without "
+                "--only-new, or choose a new --out."
+            )
         folders = dict.fromkeys(old.folder or "the top folder" for old in staying)
         remedy = (
             "" if not policy.is_derived else "pass --overwrite with input for those partitions, "

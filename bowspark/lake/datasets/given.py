@@ -2,16 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from bowspark.lake.datasets.ledger import (
     Input,
+    Reading,
     file_identity,
 )
-from bowspark.lake.inputs.corpus import DATA_FRAME, QUERY, Corpus, Source
+from bowspark.lake.inputs.columns import TESTED, is_text
+from bowspark.lake.inputs.corpus import DATA_FRAME, Corpus, Source
 from bowspark.lake.inputs.formats.document_files import DocumentFilesLayout
 from bowspark.lake.inputs.formats.memory import MemoryLayout
 from bowspark.lake.records import digest
@@ -52,7 +54,12 @@ def given_inputs(corpus: Corpus, settings: InputSettings) -> list[Given]:
             files[_real_path(source.entries[0])].append(source)
         else:
             version = digest(source.version, source.columns, *source.filter_version())
-            found = Input(f"{source.name}/{source.folder}", "table", version)
+            found = Input(
+                f"{source.name}/{source.folder}",
+                "table",
+                version,
+                reading=_reading(source.version, [source]),
+            )
             if source.name == DATA_FRAME:
                 found = Input(source.version, "frame", version)
             given.append(Given(found, source.folder, (source,), "id" in source.columns))
@@ -74,12 +81,28 @@ def _with_selection(
     given: Given, corpus: Corpus, where: tuple[str, ...], filters_a_table: bool
 ) -> Given:
     """Note how the input's rows were chosen, unless it is taken whole."""
-    query = corpus.names if corpus.table and corpus.sources[0].name == QUERY else None
     is_filtered = filters_a_table or any(s.where is not True for s in given.sources)
-    test = where if is_filtered and where else None
-    if not (query or test):
+    if not (selection := selection_of(corpus, where if is_filtered else ())):
         return given
-    return replace(given, input=msgspec.structs.replace(given.input, selection=digest(query, test)))
+    return replace(given, input=msgspec.structs.replace(given.input, selection=selection))
+
+
+def selection_of(corpus: Corpus, where: tuple[str, ...]) -> str:
+    """Digest the query and the test that choose an input's rows. Without either, that is ""."""
+    query = corpus.names if corpus.is_query else None
+    return digest(query, where or None) if query or where else ""
+
+
+def _reading(content: object, sources: Sequence[Source]) -> Reading:
+    texts = [{r: name for r, name in s.columns.items() if is_text(r)} for s in sources]
+    others = [
+        {r: name for r, name in s.columns.items() if not (is_text(r) or r.startswith(TESTED))}
+        for s in sources
+    ]
+    tests = [part for source in sources for part in source.filter_version()]
+    return Reading(
+        digest(content, others)[:16], digest(texts)[:8], digest(tests)[:16] * bool(tests)
+    )
 
 
 def _real_path(file: Entry) -> str:
@@ -101,7 +124,9 @@ def _file(path: str, sources: list[Source], options: object) -> Given:
     ]
     has_own_ids = "id" in sources[0].columns
     prefix = None if has_own_ids else sources[0].name
-    found = Input(path, "file", digest(versions), sources[0].entries[0].modified_ms, prefix)
+    reading = _reading([(files, form, folder) for files, form, (folder, *_) in versions], sources)
+    modified_ms = sources[0].entries[0].modified_ms
+    found = Input(path, "file", digest(versions), modified_ms, prefix, reading=reading)
     return Given(found, sources[0].folder, tuple(sources), has_own_ids)
 
 
@@ -109,7 +134,8 @@ def _table_file(table: TableRead, source: Source) -> Given:
     has_own_ids = "id" in source.columns
     prefix = None if has_own_ids else source.name
     version = f"{source.version} {source.key}"  # Its live rows, and then how they are read.
-    found = Input(f"{table.identity}/{source.name}", "file", version, id_prefix=prefix)
+    identity, reading = f"{table.identity}/{source.name}", _reading(source.version, [source])
+    found = Input(identity, "file", version, id_prefix=prefix, reading=reading)
     return Given(found, source.folder, (source,), has_own_ids)
 
 

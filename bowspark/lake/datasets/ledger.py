@@ -28,6 +28,14 @@ Span = tuple[int, int]
 _SAMPLE_SIZE = 128
 
 
+class Reading(Struct, frozen=True, array_like=True):
+    """Digests of the parts of an input's version, for telling a new model from new content."""
+
+    content: str  # The input itself, and the columns besides the text that are read of it.
+    text_columns: str  # A model brings its own.
+    test: str  # What `--where` asked of each row. It is empty if all rows passed.
+
+
 class Input(Struct, frozen=True, omit_defaults=True):
     """One version of a file, of a table's partition or of a frame."""
 
@@ -40,6 +48,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
     first_id: int | None = None  # Where the ids are a frame's row numbers.
     selection: str = ""  # A digest of the query or the `--where` that chose among its rows.
     is_latest: bool = True  # False once --append has added a newer version.
+    reading: Reading | None = None
 
 
 class Content(Struct, frozen=True, omit_defaults=True):

@@ -170,6 +170,13 @@ class Corpus:
     table_versions: list[TableVersion] = field(default_factory=list)
     empty_files: list[Entry] = field(default_factory=list)  # These files hold not even a header.
     table: str | None = None  # For a Spark table or DataFrame, the key that its engine knows it by.
+    # A Spark table's partitions that `--where` left out, as our output would name their folders.
+    unread_folders: frozenset[str] = frozenset()
+
+    @property
+    def is_query(self) -> bool:
+        """Whether the input is `sql:`."""
+        return self.table is not None and self.sources[0].name == QUERY
 
     def fingerprint(self) -> str:
         """Digest the sources, so that a change to any of them shows."""
