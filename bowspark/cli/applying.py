@@ -22,13 +22,8 @@ if TYPE_CHECKING:
     "--text", "texts", type=options.text, multiple=True, help="Score this text, in place of INPUT."
 )
 @setting("--top", "predict.top", "Add the K likeliest labels.", type=int, metavar="K")
-@setting(
-    "--min-confidence",
-    "predict.min_confidence",
-    "Below this, predict null.",
-    type=float,
-    metavar="SHARE",
-)
+@setting("--probabilities", "predict.probabilities", "Add every class's probability.", is_flag=True)
+@options.min_confidence
 @options.keep
 @options.partition_by
 @options.append

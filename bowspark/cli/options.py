@@ -54,6 +54,19 @@ following = group(
     ),
 )
 examples = setting("--examples", "report.examples", "Quote documents in the report.", is_flag=True)
+metric = setting(
+    "--metric", "model.metric", "accuracy, macro_f1, f1 or average_precision.", metavar="NAME"
+)
+positive = setting(
+    "--positive", "model.positive", "The class that F1 is of.", type=text, metavar="LABEL"
+)
+min_confidence = setting(
+    "--min-confidence",
+    "predict.min_confidence",
+    "Below this, predict null. [default: the model's]",
+    type=float,
+    metavar="SHARE",
+)
 reporting = group(
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value."),
     click.option(

@@ -100,9 +100,9 @@ def show_applied(result: "ApplyResult") -> None:
 def show_predictions(predictions: list[dict[str, Any]]) -> None:
     """Print the predictions for a few texts as a table."""
     rows = [prediction_line(found).split("\t") for found in predictions]
-    table(
-        ("prediction", "probability", "known terms", "likeliest")[: len(rows[0])], rows, left=(0, 3)
-    )
+    lists = {"top_labels": "likeliest", "probabilities": "probabilities"}
+    more = [title for column, title in lists.items() if column in predictions[0]]
+    table(("prediction", "probability", "known terms", *more), rows, left=(0, 3, 4))
 
 
 def prediction_line(found: dict[str, Any]) -> str:
@@ -113,6 +113,9 @@ def prediction_line(found: dict[str, Any]) -> str:
     if "top_labels" in found:
         tops = zip(found["top_labels"] or (), found["top_probabilities"] or (), strict=True)
         cells.append(", ".join(f"{label} {share:.3f}" for label, share in tops))
+    if "probabilities" in found:
+        shares = (found["probabilities"] or {}).items()
+        cells.append(", ".join(f"{label} {share:.3f}" for label, share in shares))
     return "\t".join(map(printable, cells))
 
 
@@ -131,7 +134,9 @@ def show_explanation(explanation: "Explanation") -> None:
     rows += [("(base)", f"{explanation.base:+.3f}"), ("(score)", f"{explanation.score:+.3f}")]
     table(("word", "contribution"), rows)
     click.echo()
-    say("Label", f"{explanation.prediction}, with probability {explanation.probability:.3f}")
+    say("Label", f"{explanation.explained}, with probability {explanation.probability:.3f}")
+    if explanation.prediction is None:
+        say("Note", "That is too low for the model's target precision, so it abstains.")
 
 
 def show_hits(hits: "list[Hit]") -> None:

@@ -36,11 +36,21 @@ _no_vectors = setting("--vectors/--no-vectors", "training.vectors", "Write vecto
 )
 @setting("--refit/--no-refit", "training.refit", "Measure, then train on all rows.")
 @setting("--tune", "tune.enabled", "Search for better settings first.", is_flag=True)
+@options.metric
+@options.positive
+@setting(
+    "--target-precision",
+    "model.target_precision",
+    "Abstain where needed to be right this often.",
+    type=float,
+    metavar="SHARE",
+)
 @options.examples
 @_no_vectors
 @setting(
     "--min-accuracy", "gate.min_accuracy", "Publish only above this.", type=float, metavar="SHARE"
 )
+@setting("--min-score", "gate.min_score", "The same, by --metric.", type=float, metavar="SHARE")
 @setting(
     "--max-drop",
     "gate.max_drop",

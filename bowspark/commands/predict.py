@@ -126,7 +126,7 @@ def _apply(
     carried = [field.with_name(names[field.name]) for field in corpus.schema]
     schema = pa.schema([*carried, *output.schema, ("model_run", pa.string())])
     shape = {"columns": str(schema), "partition keys": str(corpus.partition_keys)} | output.shape()
-    recipe = (run.name, run.manifest.fingerprint, shape, output.options)
+    recipe = (run.name, run.manifest.fingerprint, shape, output.recipe)
     partitions = corpus.grouped(lambda source: source.folder)
     writing = Writing(
         command=output.command,

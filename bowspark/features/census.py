@@ -91,6 +91,10 @@ class Census(Composite):
         table = self._of(Split.TRAIN).select(["label", "members"]).drop_null()
         return table.rename_columns(["label", "rows"]).sort_by("label")
 
+    def class_cells(self) -> Ints:
+        """Count the stored counts in each class's training rows, in the order of the classes."""
+        return self._of(Split.TRAIN).sort_by("label")["cells"].to_numpy()
+
     def usable_rows(self) -> Counter[object]:
         """Count, by label, the rows that have terms and that train or are held out."""
         usable: Counter[object] = Counter()

@@ -71,16 +71,16 @@ def with_predictions(
 
     def columns(features: csr_matrix, texts: pa.Array, batch: pa.RecordBatch) -> list[pa.Array]:
         scores, decision = classifier.scorer.scores(features), classifier.decision()
-        best, calibrated = decision.classes(scores), decision.calibrated(scores)
+        found, calibrated = decision.predict(scores), decision.calibrated(scores)
         # Centred, so that rows compare: BinaryClassificationEvaluator ranks them by this.
         centred = calibrated - calibrated.mean(axis=1, keepdims=True)
-        # Evaluators fail on a null, so only `predictedLabel` shows that a text was blank.
+        # Evaluators fail on a null, so only `predictedLabel` shows a blank text or abstention.
         is_blank = pc.equal(pc.utf8_trim_whitespace(as_texts(texts)), "")
         made = {
-            "predictionCol": numbers.take(best),
+            "predictionCol": numbers.take(found.classes),
             "rawPredictionCol": dense_vector_column(centred),
             "probabilityCol": dense_vector_column(decision.probabilities(scores)),
-            "predictedLabelCol": labels.take(pa.array(best, mask=np.asarray(is_blank))),
+            "predictedLabelCol": found.answers(labels, np.asarray(is_blank)),
         }
         if "labelIndexCol" in outputs:
             made["labelIndexCol"] = _positions(batch.column(label_at), labels)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats
 from bowspark.errors import InputError, listing
-from bowspark.models.decision import Decision, Predictions
+from bowspark.models.decision import Decision, Offsets, Predictions
 from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
 
@@ -24,17 +24,22 @@ class Classifier:
     labels: pa.Array
     scorer: LinearScorer | ForestScorer
     temperature: float = 1.0
+    offsets: Offsets | None = None
+    min_confidence: float = 0.0
+    metric: str = "accuracy"  # What it was chosen for, and so is judged by.
+    positive: int | None = None  # The class that F1, ROC AUC and average precision are of.
 
-    def decision(self, min_confidence: float = 0.0) -> Decision:
-        """Return the rule by which this classifier decides."""
-        return Decision(self.temperature, min_confidence)
+    def decision(self, min_confidence: float | None = None) -> Decision:
+        """Return the rule by which this classifier decides, perhaps with another confidence."""
+        least = self.min_confidence if min_confidence is None else min_confidence
+        return Decision(self.temperature, least, self.offsets)
 
     def probabilities(self, vectors: csr_matrix) -> Floats:
         """Return each row's probability for each class."""
         return self.decision().probabilities(self.scorer.scores(vectors))
 
     def predict(
-        self, vectors: csr_matrix, top: int = 1, min_confidence: float = 0.0
+        self, vectors: csr_matrix, top: int = 1, min_confidence: float | None = None
     ) -> Predictions:
         """Rank each row's `top` classes, scoring few enough rows at once to bound the memory."""
         rows, decision = vectors.shape[0], self.decision(min_confidence)

@@ -3,29 +3,37 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from bowspark.arrays import Floats, Ints, Mask
 
 _LEAST_ROWS = 20
+# Thresholds, as what is added to each class's score. They change which class wins, and never a
+# probability.
+Offsets = tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The likeliest classes of some texts, with a row for each text and a column for each rank."""
+    """The best classes of some texts, with a row for each text and a column for each rank."""
 
     top_classes: Ints
     top_probabilities: Floats
-    abstains: Mask  # Where even the likeliest is too unlikely to be given.
+    abstains: Mask  # Where the winning class is too unlikely to be given.
 
     @property
     def classes(self) -> Ints:
-        """The likeliest class of each text."""
+        """The winning class of each text."""
         return self.top_classes[:, 0]
 
     @property
     def probabilities(self) -> Floats:
-        """The probability of each text's likeliest class."""
+        """The probability of each text's winning class."""
         return self.top_probabilities[:, 0]
+
+    def answers(self, labels: pa.Array, is_blank: Mask | bool = False) -> pa.Array:
+        """Return each text's label, or null if the model abstains or the text is blank."""
+        return labels.take(pa.array(self.classes, mask=self.abstains | is_blank))
 
 
 @dataclass(frozen=True)
@@ -34,10 +42,20 @@ class Decision:
 
     temperature: float = 1.0  # It makes probabilities honest, and never changes which class wins.
     min_confidence: float = 0.0
+    offsets: Offsets | None = None
+
+    def shifted(self, scores: Floats) -> Floats:
+        """Add the offsets, which gives the scores by which classes are ranked."""
+        return scores if self.offsets is None else scores + self.offsets
+
+    def threshold(self, positive: int) -> float:
+        """Compute the probability above which one of two classes wins."""
+        offsets = np.array([self.offsets or (0.0, 0.0)])
+        return float(self.probabilities(-offsets)[0, positive])
 
     def classes(self, scores: Floats) -> Ints:
         """Return each row's winning class. A tie goes to the first, as in MLlib."""
-        return scores.argmax(axis=1)
+        return self.shifted(scores).argmax(axis=1)
 
     def calibrated(self, scores: Floats) -> Floats:
         """Scale scores to log odds."""
@@ -52,14 +70,14 @@ class Decision:
     def predict(self, scores: Floats, top: int = 1) -> Predictions:
         """Rank each row's `top` classes, and mark the rows that are below the least confidence."""
         if top > 1:
-            ranked = np.argsort(-scores, kind="stable")[:, :top].astype(np.int32)
+            ranked = np.argsort(-self.shifted(scores), kind="stable")[:, :top].astype(np.int32)
         else:
             ranked = self.classes(scores)[:, None].astype(np.int32)
         probabilities = np.take_along_axis(self.probabilities(scores), ranked, 1)
         return Predictions(ranked, probabilities, probabilities[:, 0] < self.min_confidence)
 
 
-def fit_temperature(scores: Floats, classes: Ints) -> float:
+def fit_temperature(scores: Floats, classes: Ints, weights: Floats | None = None) -> float:
     """Find the temperature that gives validation rows of these classes the least log loss."""
     spread = float(np.std(scores, axis=1).mean()) if len(scores) else 0
     if len(scores) < _LEAST_ROWS or spread == 0:
@@ -67,11 +85,12 @@ def fit_temperature(scores: Floats, classes: Ints) -> float:
     gaps = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)
     # Platt's targets, so that a validation without a mistake does not end in certainty.
     doubt = 1 / (len(scores) + 2)
-    target_gap = (1 - doubt) * gaps[np.arange(len(classes)), classes].mean() + doubt * gaps.mean()
+    own_gaps = gaps[np.arange(len(classes)), classes]
+    target_gap = np.average((1 - doubt) * own_gaps + doubt * gaps.mean(axis=1), weights=weights)
 
     def loss(temperature: float) -> float:
         totals = np.exp(gaps / np.float32(temperature)).sum(axis=1, dtype=np.float64)
-        return float(np.log(totals).mean() - target_gap / temperature)
+        return float(np.average(np.log(totals), weights=weights) - target_gap / temperature)
 
     best = spread / 4
     for step in (4.0, 1.6, 1.17, 1.05):

@@ -35,11 +35,12 @@ class Word:
 class Explanation:
     """One prediction, where `base` and the words' contributions add up to `score`."""
 
-    prediction: Any
+    prediction: Any  # None where the model abstains.
     probability: float
     score: float
     base: float
     words: list[Word]
+    explained: Any = None  # The label that the rest is about, even where the model abstains.
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def explain(text: str, classifier: Classifier, vectorizer: Vectorizer) -> Explan
     best = classifier.predict(vector)
     parts = classifier.scorer.contributions(vector, int(best.classes[0]))
     return Explanation(
-        prediction=classifier.labels[best.classes[0]].as_py(),
+        prediction=best.answers(classifier.labels)[0].as_py(),
+        explained=classifier.labels[best.classes[0]].as_py(),
         probability=float(best.probabilities[0]),
         score=parts.base + float(parts.values.sum()),
         base=parts.base,

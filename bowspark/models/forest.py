@@ -11,7 +11,7 @@ from bowspark.arrays import Floats, Ints, offsets_of
 from bowspark.models.linear import Contributions
 
 _MOST_DENSE_CELLS = 2**22
-_LEAST_SHARE = 1e-3  # No class is ever impossible.
+LEAST_SHARE = 1e-3  # No class is ever impossible.
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class ForestScorer:
         for start in range(0, len(votes), step):
             leaves = self._leaves(vectors[start : start + step].toarray())
             votes[start : start + step] = self.shares[leaves].mean(axis=1)
-        return np.log(votes + _LEAST_SHARE)
+        return np.log(votes + LEAST_SHARE)
 
     def contributions(self, vector: csr_matrix, chosen: int) -> Contributions:
         """Split one class's share of the votes among the terms.

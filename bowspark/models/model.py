@@ -73,11 +73,11 @@ class Model:
         return dense_frame(self.transform(texts), self.vectorizer.vocabulary.terms)
 
     def predict(self, texts: Texts) -> list[Any]:
-        """Return the most likely label of each text."""
-        if (scores := self._quick_scores(texts)) is not None:
-            return [self._labels[n] for n in self.classifier.decision().classes(scores).tolist()]
-        classes = self.classifier.predict(self.transform(texts)).classes
-        return self.classifier.labels.take(classes).to_pylist()
+        """Return the label of each text, or None where `--target-precision` makes it abstain."""
+        classifier = self.classifier
+        if not classifier.min_confidence and (scores := self._quick_scores(texts)) is not None:
+            return [self._labels[n] for n in classifier.decision().classes(scores).tolist()]
+        return classifier.predict(self.transform(texts)).answers(classifier.labels).to_pylist()
 
     def predict_proba(self, texts: Texts) -> Floats:
         """Return probabilities, with one row for each text and one column for each label."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from bowspark.arrays import Ints, Mask
+from bowspark.arrays import Floats, Ints, Mask
 
 _MOST_ROWS = 5_000
 _MOST_CELLS = 1_000_000
@@ -21,9 +21,29 @@ def validation_share(rows: int, cells: int, classes: int) -> float:
     return min(_MOST_ROWS / max(rows, 1), most_cells / max(cells, 1))
 
 
-def sampled(text_hashes: Ints, share: float) -> Mask:
-    """Mark about this share of the rows, by bits of the hash that the holdout does not use."""
-    return text_hashes & np.uint64(2**32 - 1) < int(min(share, 1) * 2**32)
+def validation_shares(class_rows: Ints, class_cells: Ints) -> Floats:
+    """Compute the share of each class's training rows to validate on.
+
+    All classes get the same, except that a rare one is topped up to half of an even part of the
+    sample. So the sample is at most half as large again as its limits.
+    """
+    count = len(class_rows)
+    common = validation_share(int(class_rows.sum()), int(class_cells.sum()), count)
+    alone = [validation_share(*sizes, count) for sizes in zip(class_rows, class_cells, strict=True)]
+    return np.clip(np.array(alone) / (2 * count), min(common, 1), 1)
+
+
+def sample_weights(shares: Floats, classes: Ints) -> Floats:
+    """Weigh sampled rows of these classes, so that a class that was topped up is rare again."""
+    return shares.min() / shares[classes]
+
+
+def sampled(text_hashes: Ints, share: float | Floats) -> Mask:
+    """Mark about this share of the rows, by bits of the hash that the holdout does not use.
+
+    Each row may have a share of its own.
+    """
+    return text_hashes & np.uint64(2**32 - 1) < np.floor(np.minimum(share, 1) * 2**32)
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats, Ints
+from bowspark.arrays import Floats
 from bowspark.features.counts import sparse_rows
 from bowspark.features.text_hashes import groups_of
-from bowspark.models.decision import Decision
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
-from bowspark.models.sample import Sample
+from bowspark.models.objective import Objective, Validation
+from bowspark.models.sample import Sample, sample_weights
 from bowspark.settings import ModelSettings
 
 # In order of preference, should they validate equally well.
@@ -43,26 +43,43 @@ def choices(settings: ModelSettings) -> list[Choice]:
 
 @dataclass(frozen=True)
 class Validated:
-    """A choice, and its scores for the validation rows."""
+    """A choice, its scores for the validation rows, and the objective by which it won."""
 
     choice: Choice
-    scores: Floats
-    classes: Ints
+    validation: Validation
+    objective: Objective
 
 
-def choose(options: list[Choice], evidence: Evidence, sample: Sample | None) -> Validated:
-    """Pick the choice with the best cross-validated accuracy, or the first without a sample."""
-    if sample is None:
-        return Validated(options[0], np.zeros((0, 1)), np.zeros(0, int))
-    parts = list(folds(sample, evidence))
+def choose(
+    options: list[Choice],
+    evidence: Evidence,
+    sample: Sample | None,
+    shares: Floats | None,
+    objective: Objective,
+) -> Validated:
+    """Pick the choice that cross-validates best, or the first without a sample.
+
+    `shares` has the share of each class's rows that the sample was drawn with.
+    """
+    if sample is None or shares is None:
+        return Validated(options[0], Validation.empty(), objective)
+    parts = list(folds(sample, evidence, shares))
     classes = np.concatenate([fold.classes for fold in parts])
-    worth = np.ones(len(classes)) if evidence.row_weights is None else evidence.row_weights[classes]
-    # Rounded, so that the order in which tasks added up cannot decide a tie.
-    tried = (
-        Validated(o, np.vstack([fold.scores(o) for fold in parts]).round(7), classes)
-        for o in options
-    )
-    return max(tried, key=lambda found: worth @ (Decision().classes(found.scores) == classes))
+    weights = sample_weights(shares, classes)
+
+    def validation_of(option: Choice) -> Validation:
+        # Rounded, so that the order in which tasks added up cannot decide a tie.
+        scores = np.vstack([fold.scores(option) for fold in parts]).round(7)
+        return Validation(scores, classes, weights)
+
+    def best_by(goal: Objective) -> Validated:
+        # One at a time, since with many classes the scores are large.
+        tried = (Validated(option, validation_of(option), goal) for option in options)
+        return max(tried, key=lambda found: goal.judge(found.validation).score)
+
+    best = best_by(objective)
+    settled = objective.settled([best.validation])
+    return best if settled.metric == objective.metric else best_by(settled)
 
 
 class Fold:
@@ -101,9 +118,14 @@ class Fold:
         return NaiveBayes.fit(evidence, option.variant, option.smoothing).scorer().scores(vectors)
 
 
-def folds(sample: Sample, evidence: Evidence) -> Iterator[Fold]:
-    """Split the sample into as few folds as leave at least four fifths of the rows to train on."""
-    count = int(np.ceil(_FOLDS * sample.copies.sum() / evidence.class_rows.sum()))
+def folds(sample: Sample, evidence: Evidence, shares: Floats) -> Iterator[Fold]:
+    """Split the sample into as few folds as leave at least four fifths of the rows to train on.
+
+    That holds too for each class that was topped up, and so may be in the sample whole.
+    """
+    overall = sample.copies.sum() / evidence.class_rows.sum()
+    share = shares[shares > shares.min()].max(initial=overall)
+    count = int(np.ceil(_FOLDS * share))
     numbers = groups_of(sample.text_hashes) % max(count, 1)
     for number in np.unique(numbers):
         yield Fold(sample.filter(numbers == number), evidence)

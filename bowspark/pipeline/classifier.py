@@ -17,15 +17,16 @@ from bowspark.features.holdout import Split
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier, class_weights
-from bowspark.models.decision import fit_temperature
+from bowspark.models.deciding import decide
 from bowspark.models.model import Model
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
-from bowspark.models.sample import Sample, validation_share
+from bowspark.models.objective import Objective, Validation
+from bowspark.models.sample import Sample, validation_shares
 from bowspark.models.selection import choices, choose
 from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
 from bowspark.pipeline.count import CountedCorpus, check_class_count
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.solve import shard_count, solve, solved_temperature
+from bowspark.pipeline.solve import shard_count, solve, solved_validation
 from bowspark.pipeline.vectors import VectorBatch, Weighed, WeightPlan, weigh
 from bowspark.pipeline.vocabulary import ChosenVocabulary, Narrowed, Survey
 from bowspark.settings import ModelSettings, Settings, WeightingSettings
@@ -68,12 +69,13 @@ def plan_weights(
     job: Job, counts: CountedCorpus, vocabulary: ChosenVocabulary, settings: Settings
 ) -> WeightPlan:
     """Decide which weights the classifier gets, and what the weigh step must add up for it."""
-    model = settings.model
+    model, census = settings.model, vocabulary.survey.census
+    objective = _objective(census, model)  # A wrong --positive is refused before the long passes.
     if model.is_naive_bayes:
-        validates = model.calibrate or len(choices(model)) > 1
-        share = _validation_share(vocabulary.survey.census) if validates else 0
+        validates = objective.needs_validation or len(choices(model)) > 1
+        shares = _validation_shares(census) if validates else None
         vectorizer = Vectorizer.fit(vocabulary.terms, settings, non_negative=True)
-        return WeightPlan(vectorizer, sums_classes=True, sample_share=share)
+        return WeightPlan(vectorizer, sums_classes=True, sample_shares=shares)
     plan = WeightPlan.plain(vocabulary, settings)
     if model.classifier != "nbsvm":
         return plan
@@ -92,51 +94,50 @@ def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location |
     """Fit the classifier that the settings name. MLlib may keep files in `scratch` for a while."""
     job.progress.step("Fitting", "fit")
     survey = weighed.vocabulary.survey
-    classes = survey.census.classes()
-    labels, rows = whole(classes["label"]), classes["rows"].to_numpy().astype(float)
-    weights = class_weights(settings.class_weights, labels.to_pylist(), rows)
+    labels, objective = whole(survey.census.classes()["label"]), _objective(survey.census, settings)
     if weighed.class_sums is not None:
-        evidence = Evidence.of(weighed.class_sums, rows, weights)
-        bayes, temperature = _naive_bayes(evidence, weighed.sample, settings)
-        classifier = Classifier(bayes.variant, labels, bayes.scorer(), temperature)
+        evidence = Evidence.of(weighed.class_sums, objective.class_rows, objective.class_weights)
+        shares = weighed.plan.sample_shares
+        best = choose(choices(settings), evidence, weighed.sample, shares, objective)
+        bayes = NaiveBayes.fit(evidence, best.choice.variant, best.choice.smoothing)
+        classifier = Classifier(bayes.variant, labels, bayes.scorer())
+        objective, validation = best.objective, best.validation
         details: dict[str, Any] = {"smoothing": bayes.smoothing}
     else:
-        bayes, classifier = None, _by_solver(job, weighed, labels, weights, settings, scratch)
-        is_forest = settings.classifier == "forest"
+        bayes, is_forest = None, settings.classifier == "forest"
+        classifier, validation = _by_solver(job, weighed, labels, objective, settings, scratch)
         details = {"trees": settings.trees} if is_forest else {"strength": settings.strength}
-    description = {"name": classifier.name, **details, "temperature": classifier.temperature}
     job.progress.counted(classes=len(labels))
-    model = Model(weighed.plan.vectorizer, classifier)
-    return Fitted(model, description, _label_notes(survey), bayes)
+    decided = decide(classifier, objective, validation)
+    description = {"name": classifier.name, **details, **decided.description}
+    model = Model(weighed.plan.vectorizer, decided.classifier)
+    return Fitted(model, description, _label_notes(survey) + decided.notes, bayes)
 
 
-def _naive_bayes(
-    evidence: Evidence, sample: Sample | None, settings: ModelSettings
-) -> tuple[NaiveBayes, float]:
-    """Fit the variant and smoothing that validate best, and find its temperature."""
-    best = choose(choices(settings), evidence, sample)
-    temperature = fit_temperature(best.scores, best.classes) if settings.calibrate else 1.0
-    return NaiveBayes.fit(evidence, best.choice.variant, best.choice.smoothing), temperature
+def _objective(census: Census, settings: ModelSettings) -> Objective:
+    classes = census.classes()
+    labels, rows = classes["label"].to_pylist(), classes["rows"].to_numpy().astype(float)
+    return Objective.of(settings, labels, rows, class_weights(settings.class_weights, labels, rows))
 
 
 def _by_solver(
     job: Job,
     weighed: Weighed,
     labels: pa.Array,
-    weights: Floats,
+    objective: Objective,
     settings: ModelSettings,
     scratch: Location | None,
-) -> Classifier:
+) -> tuple[Classifier, Validation]:
     census, terms = weighed.vocabulary.survey.census, len(weighed.vocabulary.terms)
     row_count, cells = (census.total(name, Split.TRAIN) for name in ("rows", "cells"))
     rows = weighed.batches.map(lambda batch: _training_rows(batch, labels))
-    problem = Problem(settings, weights, row_count, weighed.plan.ratios)
+    problem = Problem(settings, objective.class_weights, row_count, weighed.plan.ratios)
     shards = shard_count(row_count, cells, job.route.cores())
     solver = partial(solve, problem, terms, shards, scratch)
-    temperature = 1.0
-    if settings.calibrate:
-        temperature = solved_temperature(solver, rows, row_count, _validation_share(census))
-    return Classifier(settings.classifier, labels, solver(rows), temperature)
+    validation = Validation.empty()
+    if objective.needs_validation:
+        validation = solved_validation(solver, rows, row_count, _validation_shares(census))
+    return Classifier(settings.classifier, labels, solver(rows)), validation
 
 
 def _training_rows(batch: VectorBatch, labels: pa.Array) -> Sample:
@@ -145,9 +146,8 @@ def _training_rows(batch: VectorBatch, labels: pa.Array) -> Sample:
     return every_row.filter(classes >= 0)
 
 
-def _validation_share(census: Census) -> float:
-    rows, cells = (census.total(name, Split.TRAIN) for name in ("rows", "cells"))
-    return validation_share(rows, cells, len(census.classes()))
+def _validation_shares(census: Census) -> Floats:
+    return validation_shares(census.classes()["rows"].to_numpy(), census.class_cells())
 
 
 def _label_notes(survey: Survey) -> list[str]:

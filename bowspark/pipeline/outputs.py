@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import webencodings
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Mask, as_mask, offsets_of, string_bytes
+from bowspark.arrays import Floats, Mask, as_mask, offsets_of, string_bytes
 from bowspark.errors import InputError
 from bowspark.features.counts import count_terms
 from bowspark.lake.inputs.formats.text_files import check_row_size
@@ -35,8 +35,8 @@ class Output(Protocol):
         """The model to apply."""
 
     @property
-    def options(self) -> object:
-        """The options, besides the model, that shape the rows."""
+    def recipe(self) -> object:
+        """The options, besides the model and the columns, that shape the rows."""
 
     @property
     def command(self) -> str:
@@ -62,12 +62,20 @@ class PredictionOutput:
     command = "predict"
 
     @property
+    def recipe(self) -> object:
+        """The options, besides the model and the columns, that shape the rows."""
+        decision = self.model.classifier.decision(self.options.min_confidence)
+        return {"top": self.options.top, "min_confidence": decision.min_confidence}
+
+    @property
     def schema(self) -> pa.Schema:
         """The columns that `table` makes."""
         label, share = self.model.classifier.labels.type, pa.float64()
         columns = {"prediction": label, "probability": share, "known_terms": pa.int32()}
         if self.options.top > 1:
             columns |= {"top_labels": pa.list_(label), "top_probabilities": pa.list_(share)}
+        if self.options.probabilities:
+            columns["probabilities"] = pa.map_(pa.string(), share)
         return pa.schema(columns)
 
     def shape(self) -> dict[str, str]:
@@ -80,7 +88,7 @@ class PredictionOutput:
         vectors, options = self.model.vectorizer.weigh(known), self.options
         best = self.model.classifier.predict(vectors, options.top, options.min_confidence)
         columns = [
-            labels.take(pa.array(best.classes, mask=blank | best.abstains)),
+            best.answers(labels, blank),
             pa.array(best.probabilities, mask=blank),
             np.diff(known.indptr),
         ]
@@ -89,7 +97,18 @@ class PredictionOutput:
             classes, shares = best.top_classes[~blank], best.top_probabilities[~blank]
             for values in (labels.take(classes.ravel()), shares.ravel()):
                 columns.append(pa.ListArray.from_arrays(offsets, values, mask=pa.array(blank)))
+        if self.options.probabilities:
+            columns.append(_by_label(labels, self.model.classifier.probabilities(vectors), blank))
         return pa.table(columns, schema=self.schema)
+
+
+def _by_label(labels: pa.Array, shares: Floats, blank: Mask) -> pa.Array:
+    """Make a map for each row from each label, as text, to its share. A blank row gets null."""
+    rows, count = shares.shape
+    names = labels.cast(pa.string()).take(np.tile(np.arange(count), rows))
+    offsets = pa.array(np.arange(rows + 1) * count, pa.int32())
+    maps = pa.MapArray.from_arrays(offsets, names, shares.ravel())
+    return maps.take(pa.array(np.arange(rows), mask=blank))
 
 
 @dataclass(frozen=True)
@@ -99,6 +118,7 @@ class VectorOutput:
     model: Model
     options: object = None
     command = "transform"
+    recipe = None
     schema = pa.schema({"features": VECTOR})
 
     def shape(self) -> dict[str, str]:
@@ -117,7 +137,11 @@ def predict_texts(model: Model, texts: Texts, options: PredictSettings) -> list[
     """Give each text the columns that `predict` would write for it."""
     valid = as_texts(texts)
     known = model.vectorizer.vocabulary.project(count_terms(valid, model.vectorizer.text))
-    return PredictionOutput(model, options).table(known, are_blank(valid)).to_pylist()
+    rows = PredictionOutput(model, options).table(known, are_blank(valid)).to_pylist()
+    for row in rows:
+        if row.get("probabilities"):  # Arrow gives a map as a list of pairs.
+            row["probabilities"] = dict(row["probabilities"])
+    return rows
 
 
 def arriving_lines(stream: Any, encoding: str) -> Iterator[list[str]]:

@@ -11,14 +11,14 @@ from math import ceil
 import numpy as np
 import pyarrow as pa
 
-from bowspark.arrays import Floats
+from bowspark.arrays import Floats, Mask
 from bowspark.engines.base import Batches, required
 from bowspark.lake.spark_types import VECTOR, vector_column
 from bowspark.lake.storage import Location
-from bowspark.models.decision import fit_temperature
 from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
-from bowspark.models.sample import Sample, SampleParts, sampled
+from bowspark.models.objective import Validation
+from bowspark.models.sample import Sample, SampleParts, sample_weights, sampled
 from bowspark.models.solvers import Problem
 from bowspark.states import AnyOne, Total
 
@@ -53,17 +53,23 @@ def solve(
     return scorer
 
 
-def solved_temperature(
-    solver: Callable[[Batches[Sample]], Scorer], rows: Batches[Sample], row_count: int, share: float
-) -> float:
-    """Find the temperature by a second fit, which leaves out this share of the rows to validate."""
-    share = min(share, _VALIDATION_SHARE)
-    held = rows.total(lambda part: SampleParts([part.filter(sampled(part.text_hashes, share))]))
-    sample = required(held).whole()
+def solved_validation(
+    solver: Callable[[Batches[Sample]], Scorer],
+    rows: Batches[Sample],
+    row_count: int,
+    shares: Floats,
+) -> Validation:
+    """Score these shares of each class's rows by a second fit, which leaves them out."""
+    shares = np.minimum(shares, _VALIDATION_SHARE)
+
+    def is_held(part: Sample) -> Mask:
+        return sampled(part.text_hashes, shares[part.classes])
+
+    sample = required(rows.total(lambda part: SampleParts([part.filter(is_held(part))]))).whole()
     if not 0 < sample.copies.sum() <= row_count / 2:
-        return 1.0
-    scorer = solver(rows.map(lambda part: part.filter(~sampled(part.text_hashes, share))))
-    return fit_temperature(scorer.scores(sample.vectors), sample.classes)
+        return Validation.empty()
+    scores = solver(rows.map(lambda part: part.filter(~is_held(part)))).scores(sample.vectors)
+    return Validation(scores, sample.classes, sample_weights(shares, sample.classes))
 
 
 def shard_count(rows: int, cells: int, cores: int) -> int:

@@ -32,8 +32,8 @@ class WeightPlan:
 
     vectorizer: Vectorizer
     sums_classes: bool = False
-    # The share of the training rows to validate on. That sample is drawn with the sums.
-    sample_share: float = 0
+    # The share of each class's training rows to validate on. That sample is drawn with the sums.
+    sample_shares: Floats | None = None
     # NB-SVM's log-count ratios, whose sizes are in the vectorizer in place of the IDF.
     ratios: Floats | None = None
 
@@ -96,7 +96,7 @@ def weigh(
     class_sums, sample = None, None
     if plan.sums_classes:
         terms, labels = len(vocabulary.terms), whole(census.classes()["label"])
-        step = partial(_class_parts, terms, labels, plan.sample_share)
+        step = partial(_class_parts, terms, labels, plan.sample_shares)
         parts = (
             batches.write_and_reduce(VectorBatch.table, sink, step)
             if sink
@@ -128,14 +128,14 @@ class _ClassPart(Composite):
 
 
 def _class_parts(
-    terms: int, labels: pa.Array, sample_share: float, batches: Iterator[VectorBatch]
+    terms: int, labels: pa.Array, shares: Floats | None, batches: Iterator[VectorBatch]
 ) -> Iterator[tuple[int, _ClassPart]]:
     sums = ClassSums(terms, len(labels))
     for batch in batches:
         vectors, classes = batch.weighted.vectors, batch.training_classes(labels)
         sums.add(vectors, classes)
         hashes = batch.documents.column("text_hash").to_numpy()
-        if (rows := (classes >= 0) & sampled(hashes, sample_share)).any():
+        if shares is not None and (rows := (classes >= 0) & sampled(hashes, shares[classes])).any():
             sample = Sample.of(vectors[rows], classes[rows], hashes[rows])
             yield _SAMPLE_KEY, _ClassPart(sample=sample)
     for number, stripe in sums.stripes():

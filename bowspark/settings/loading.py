@@ -31,6 +31,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model.classifier": "multinomial",
         "model.smoothing": 1.0,
         "model.calibrate": False,
+        "model.metric": "accuracy",
     },
     "mllib": {
         "text.tokenizer": "mllib",
@@ -44,6 +45,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model.classifier": "multinomial",
         "model.smoothing": 1.0,
         "model.calibrate": False,
+        "model.metric": "accuracy",
     },
 }
 

@@ -119,6 +119,9 @@ class ModelSettings:
     trees: Annotated[int, Within(1, 2_000)] = 100
     class_weights: Literal["none", "balanced"] | dict[str, float] = "none"
     calibrate: bool = True
+    metric: Literal["auto", "accuracy", "macro_f1", "f1", "average_precision"] = "auto"
+    positive: str | bool | int | float | None = None
+    target_precision: Annotated[float | None, Within(0, 1, exclude=1)] = None
     # MLlib keeps the whole matrix in one Parquet row, which cannot pass 2 GB.
     max_cells: Annotated[int, Within(1, 250_000_000)] = 2**25
     max_classes: Positive = 10_000
@@ -151,7 +154,8 @@ class PredictSettings:
     """The `predict` section: how many labels to give, and below what confidence to give none."""
 
     top: Positive = 1
-    min_confidence: Share = 0.0
+    min_confidence: Annotated[float | None, Within(0, 1)] = None  # None is the model's own.
+    probabilities: bool = False
 
 
 @dataclass(frozen=True)
@@ -187,6 +191,7 @@ class GateSettings:
     """The `gate` section: the thresholds that a run must meet to be published."""
 
     min_accuracy: Annotated[float | None, Within(0, 1)] = None
+    min_score: Annotated[float | None, Within(0, 1)] = None
     max_drop: Annotated[float | None, Within(0, 1)] = None
     max_class_drop: Annotated[float | None, Within(0, 1)] = None
     max_row_loss: Share = 0.5

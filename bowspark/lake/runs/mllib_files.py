@@ -14,7 +14,8 @@ from bowspark.lake.runs.checksums import FolderWriter, checksummed
 from bowspark.lake.spark_types import MATRIX, VECTOR, with_spark_footer
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier
-from bowspark.models.forest import ForestScorer, Tree
+from bowspark.models.decision import Offsets
+from bowspark.models.forest import LEAST_SHARE, ForestScorer, Tree
 from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
 from bowspark.models.naive_bayes import NaiveBayes
@@ -30,18 +31,25 @@ _DENSE = 1
 
 def save_for_mllib(folder: Location, model: Model, bayes: NaiveBayes | None) -> None:
     """Write a subfolder for each of MLlib's model classes that can hold the classifier."""
-    scorer = model.classifier.scorer
+    scorer, offsets = model.classifier.scorer, model.classifier.offsets
     with checksummed(folder) as files:
         if bayes:
-            _save_bayes(files, bayes)
+            _save_bayes(files, bayes, offsets)
         elif isinstance(scorer, ForestScorer):
-            _save_forest(files, scorer, len(model.vectorizer.vocabulary))
+            _save_forest(files, scorer, len(model.vectorizer.vocabulary), offsets)
         else:
             _save_linear(files, model.classifier, scorer)
 
 
-def _save_bayes(files: FolderWriter, bayes: NaiveBayes) -> None:
-    parameters = {"modelType": bayes.variant, "smoothing": bayes.smoothing}
+def _thresholds(offsets: Offsets | None, temperature: float = 1.0) -> dict[str, Any]:
+    """Express offsets as MLlib's `thresholds`, by which it divides each class's probability."""
+    if offsets is None:
+        return {}
+    return {"thresholds": np.exp(-np.array(offsets) / temperature).tolist()}
+
+
+def _save_bayes(files: FolderWriter, bayes: NaiveBayes, offsets: Offsets | None) -> None:
+    parameters = {"modelType": bayes.variant, "smoothing": bayes.smoothing, **_thresholds(offsets)}
     data = {
         "pi": _vector(bayes.pi),
         "theta": _matrix(bayes.theta),
@@ -60,16 +68,23 @@ def _save_linear(files: FolderWriter, classifier: Classifier, scorer: LinearScor
         "coefficientMatrix": _matrix(scorer.weights / classifier.temperature),
         "isMultinomial": [True],
     }
-    _save(files, "logistic_regression", "LogisticRegressionModel", data, {"family": "multinomial"})
+    offsets = classifier.offsets
+    parameters = {"family": "multinomial", **_thresholds(offsets, classifier.temperature)}
+    _save(files, "logistic_regression", "LogisticRegressionModel", data, parameters)
     if classifier.name in ("svm", "nbsvm") and classes == 2:
         data = {
             "coefficients": _vector(np.diff(scorer.weights).ravel()),
             "intercept": np.diff(scorer.bias),
         }
-        _save(files, "linear_svc", "LinearSVCModel", data, {})
+        parameters = {"threshold": offsets[0] - offsets[1]} if offsets else {}
+        _save(files, "linear_svc", "LinearSVCModel", data, parameters)
 
 
-def _save_forest(files: FolderWriter, forest: ForestScorer, terms: int) -> None:
+def _save_forest(
+    files: FolderWriter, forest: ForestScorer, terms: int, offsets: Offsets | None
+) -> None:
+    # Our thresholds apply to shares that are never quite zero, so MLlib's must be the same.
+    shares = forest.shares + LEAST_SHARE if offsets else forest.shares
     trees = np.arange(len(forest.roots), dtype=np.int32)
     tree_of = np.repeat(trees, np.diff([*forest.roots, len(forest.left)]))
     roots, is_leaf = forest.roots[tree_of], forest.left < 0
@@ -86,7 +101,7 @@ def _save_forest(files: FolderWriter, forest: ForestScorer, terms: int) -> None:
         "id": pa.array(np.arange(len(roots)) - roots, pa.int32()),
         "prediction": forest.shares.argmax(axis=1).astype(float),
         "impurity": 1 - (forest.shares**2).sum(axis=1),
-        "impurityStats": (forest.shares * forest.sizes[:, None]).tolist(),
+        "impurityStats": (shares * forest.sizes[:, None]).tolist(),
         "rawCount": forest.sizes.round().astype(np.int64),
         "gain": np.where(is_leaf, -1.0, 0.0),
         "leftChild": numbers(forest.left - roots),
@@ -95,7 +110,7 @@ def _save_forest(files: FolderWriter, forest: ForestScorer, terms: int) -> None:
     }
     sizes = {"numFeatures": terms, "numClasses": forest.shares.shape[1]}
     data = {"treeID": tree_of, "nodeData": pa.table(node).to_struct_array()}
-    parameters = {"impurity": "gini", "numTrees": len(trees)}
+    parameters = {"impurity": "gini", "numTrees": len(trees), **_thresholds(offsets)}
     _save(
         files,
         "random_forest",

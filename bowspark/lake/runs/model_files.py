@@ -19,6 +19,7 @@ from bowspark.lake.records import FORMAT_VERSION, read_record
 from bowspark.lake.runs.checksums import FolderReader, FolderWriter, checksummed, damage_error
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier
+from bowspark.models.decision import Offsets
 from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
@@ -27,6 +28,9 @@ from bowspark.text.analyzer import analyzer_versions, check_available
 from bowspark.text.stemming import stemmer_version
 from bowspark.text.word_rules import word_rules
 
+# The fields of a classifier that its record holds as they are.
+_DECIDING = ("temperature", "offsets", "min_confidence", "metric", "positive")
+
 
 @dataclass(frozen=True, kw_only=True)
 class _ClassifierRecord:
@@ -34,6 +38,10 @@ class _ClassifierRecord:
     label_type: str
     labels: list[Any]
     temperature: float
+    offsets: Offsets | None = None
+    min_confidence: float = 0.0
+    metric: str = "accuracy"
+    positive: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +147,7 @@ def _save_classifier(files: FolderWriter, classifier: Classifier) -> _Classifier
         name=classifier.name,
         label_type=str(classifier.labels.type),
         labels=classifier.labels.to_pylist(),
-        temperature=classifier.temperature,
+        **{name: getattr(classifier, name) for name in _DECIDING},
     )
 
 
@@ -148,4 +156,4 @@ def _load_classifier(files: FolderReader, record: _ClassifierRecord) -> Classifi
     kind = ForestScorer if record.name == "forest" else LinearScorer
     contents = (io.BytesIO(files.read_bytes(f"{array.name}.npy")) for array in fields(kind))
     scorer = kind(*(np.load(content, allow_pickle=False) for content in contents))
-    return Classifier(record.name, labels, scorer, record.temperature)
+    return Classifier(record.name, labels, scorer, **{n: getattr(record, n) for n in _DECIDING})
