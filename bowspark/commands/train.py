@@ -94,7 +94,7 @@ def train(
         raise InputError(f"Give --holdout or {'--test' if test else '--test-where'}, not both.")
     check_gate_can_work(settings, has_test)
     settings = ready_for_tasks(_without_holdout(settings) if has_test else settings)
-    uses_solver = settings.tune.enabled or not settings.model.is_naive_bayes
+    grows_forest = settings.model.classifier == "forest"
 
     def work(planner: Planner) -> TrainResult:
         planner.keep_scans_in(out)
@@ -109,7 +109,7 @@ def train(
             )
             tested = planner.open(test, Wanted(label="needed", usual=corpus.column_names), reading)
         request, store = Request("train", corpus, tested, settings), RunStore(planner.locate(out))
-        return _publish(planner, request, store, run.train, RUNS, keeps_engine=uses_solver)
+        return _publish(planner, request, store, run.train, RUNS, keeps_engine=grows_forest)
 
     return run_job(settings, [*inputs, *test, out], progress, work)
 
@@ -194,7 +194,7 @@ def _publish(
 ) -> TrainResult:
     """Make the run and publish it.
 
-    The engines' solvers differ, so a run that uses one `keeps_engine` of the published run.
+    The engines' forests and topics differ, so such a run `keeps_engine` of the published run.
     """
     current = next(store.good_runs(), None) if keeps_engine else None
     corpora = request.corpora()

@@ -14,7 +14,6 @@ from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.sink import Sink
 from bowspark.lake.storage import Entry, Location
 from bowspark.models.forest import ForestScorer
-from bowspark.models.linear import LinearScorer
 from bowspark.models.solvers import Problem
 from bowspark.settings import InputSettings, TextSettings
 from bowspark.settings.schema import TopicSettings
@@ -40,7 +39,7 @@ Then = Callable[[Any, Any], Keyed]
 class Mllib(Protocol):
     """MLlib's solvers, ready to run on some rows."""
 
-    def classifier(self, problem: Problem, scratch: Location | None) -> LinearScorer | ForestScorer:
+    def forest(self, problem: Problem, scratch: Location | None) -> ForestScorer:
         """Fit on `label`, `weight` and `features`. Executors must be able to write in `scratch`."""
 
     def topics(self, documents: int, settings: TopicSettings) -> Floats:
@@ -143,7 +142,7 @@ class Engine(Protocol):
         """Stop whatever the engine started."""
 
 
-def required(state: S | None) -> S:
+def required(state: T | None) -> T:
     """Return the result of a pass over rows that an earlier pass has already found."""
     if state is None:
         raise DamagedCountsError("The stored counts went missing during the job.")

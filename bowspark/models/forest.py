@@ -1,13 +1,14 @@
 """A random forest as plain arrays, whichever library grew it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats, Ints, offsets_of
+from bowspark.models.examples import Examples
 from bowspark.models.linear import Contributions
 
 _MOST_DENSE_CELLS = 2**22
@@ -107,3 +108,14 @@ class ForestScorer:
 
     def _children(self, nodes: Ints, values: Floats) -> Ints:
         return np.where(values <= self.thresholds[nodes], self.left[nodes], self.right[nodes])
+
+
+def grow_forest(trees: int, class_weights: Floats, rows: Examples) -> ForestScorer:
+    """Grow a forest with scikit-learn, on rows in memory."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    forest = RandomForestClassifier(trees, n_jobs=-1, random_state=0)
+    forest.fit(rows.vectors, rows.classes, rows.copies * class_weights[rows.classes])
+    grown = [Tree.of_scikit_learn(tree.tree_) for tree in forest.estimators_]
+    spread = np.eye(len(class_weights))[forest.classes_]  # A class may have no row here.
+    return ForestScorer.of([replace(t, class_weights=t.class_weights @ spread) for t in grown])

@@ -69,26 +69,12 @@ class Sample:
         return cls(*distinct, totals.astype(np.int64))
 
     def merge(self, other: "Sample") -> "Sample":
-        return SampleParts([self, other]).whole()
+        vectors = vstack([self.vectors, other.vectors], format="csr")
+        columns = zip(*((p.classes, p.text_hashes, p.copies) for p in (self, other)), strict=True)
+        return Sample.of(vectors, *map(np.concatenate, columns))
 
     def filter(self, rows: Mask) -> "Sample":
         """Keep the chosen rows."""
         return Sample(
             self.vectors[rows], self.classes[rows], self.text_hashes[rows], self.copies[rows]
         )
-
-
-@dataclass(frozen=True)
-class SampleParts:
-    """The samples of several batches, which are joined only once, when they are needed."""
-
-    parts: list[Sample]
-
-    def merge(self, other: "SampleParts") -> "SampleParts":
-        return SampleParts(self.parts + other.parts)
-
-    def whole(self) -> Sample:
-        """Join the parts into one sample."""
-        vectors = vstack([part.vectors for part in self.parts], format="csr")
-        columns = zip(*((p.classes, p.text_hashes, p.copies) for p in self.parts), strict=True)
-        return Sample.of(vectors, *map(np.concatenate, columns))

@@ -1,39 +1,35 @@
-"""Fit classifiers with scikit-learn's solvers, on rows in one place. We write none of our own."""
+"""Fit any linear classifier on rows in memory, and merge the fits of a larger corpus's shards."""
 
-import warnings
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats
+from bowspark.arrays import Floats, Ints, Singles
 from bowspark.features.counts import sparse_rows
-from bowspark.models.forest import ForestScorer, Tree
+from bowspark.models.examples import Examples
 from bowspark.models.linear import LinearScorer
-from bowspark.models.sample import Sample
 from bowspark.settings import ModelSettings
 
-_SGD_LOSSES = {
-    "svm": "hinge",
-    "nbsvm": "hinge",
-    "logistic": "log_loss",
-    "perceptron": "perceptron",
-    "ridge": "squared_error",
-    "median": "epsilon_insensitive",  # With an epsilon of zero: the absolute deviation.
-}
-# What `model.strength` of 1 means for each, as scikit-learn's C on vectors of length 1.
-_USUAL_C = {"logistic": 20.0, "median": 0.5}
-_STEPS, _USUAL_STEP = {"logistic": 2.0, "median": 0.1}, 0.25
-_SGD_EPOCHS = 5
-_SVM_PASSES = 20  # More leave the accuracy as it is.
+_LEAST_PASSES, _MOST_PASSES = 5, 30
+_WORK_FOR_MORE_PASSES = 10**9  # Only a fit that stays below this makes more than the least.
+_CONVERGED = 0.003  # Of how far the first pass moved the scores.
+_SNAPSHOTS = 6
+# A shard has less evidence for each term than the corpus, so the same cost would shrink it more.
+_SHARD_COST = 2.0
 
 
-def log_count_ratios(presence_sums: Floats) -> Floats:
-    """Compute, for NB-SVM, how much likelier each term is inside each class than outside it."""
-    inside = presence_sums + 1
-    outside = presence_sums.sum(axis=1, keepdims=True) - presence_sums + 1
+def work_of_a_pass(cells: int, columns: int) -> int:
+    """Estimate the work of one pass. Reading a cell takes as long as scoring it for 8 classes."""
+    return cells * (columns + 8)
+
+
+def log_count_ratios(inside: Floats, everywhere: Floats) -> Floats:
+    """Compute, for NB-SVM, how much likelier each term is inside each class than outside it.
+
+    The arguments count the rows that have each term: for each class, and in all.
+    """
+    inside, outside = inside + 1, everywhere[:, None] - inside + 1
     return np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
 
 
@@ -44,12 +40,14 @@ def ratio_sizes(ratios: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Problem:
-    """A classifier to fit: its settings, class weights, row count and, for NB-SVM, ratios."""
+    """A classifier to fit, and how much a row of each class counts."""
 
     settings: ModelSettings
     class_weights: Floats
-    rows: int  # In all shards together.
-    ratios: Floats | None = None
+    # For NB-SVM, the `ratio_sizes` that the vectors have in place of the IDF.
+    ratio_sizes: Floats | None = None
+    # Whether a row may have any number of classes. A weight then counts only for its own class.
+    several_labels: bool = False
 
     @property
     def classes(self) -> int:
@@ -57,119 +55,186 @@ class Problem:
         return len(self.class_weights)
 
     @property
-    def c(self) -> float:
-        """scikit-learn's C, the inverse of the regularization, for this `model.strength`."""
-        return _USUAL_C.get(self.settings.classifier, 1.0) / self.settings.strength
+    def columns(self) -> int:
+        """How many classes are fitted. Of two that exclude each other, the first scores zero."""
+        return 1 if self.classes == 2 and not self.several_labels else self.classes
 
-    def solve(self, rows: Sample) -> LinearScorer | ForestScorer:
-        """Fit the classifier on all rows at once."""
-        from sklearn import ensemble, linear_model, svm
+    @property
+    def first_bias(self) -> float:
+        """The bias before any row is seen, so that a class without rows needs no weights."""
+        return 0.0 if self.columns < self.classes else -1.0
 
-        name, present = self.settings.classifier, np.unique(rows.classes)
-        if name == "forest":
-            solver = ensemble.RandomForestClassifier(self.settings.trees, n_jobs=-1, random_state=0)
-            self._fit(solver, rows.vectors, rows.classes, rows)
-            trees = [Tree.of_scikit_learn(tree.tree_) for tree in solver.estimators_]
-            spread = np.eye(self.classes)[present]
-            return ForestScorer.of(
-                [replace(t, class_weights=t.class_weights @ spread) for t in trees]
-            )
-        if name in ("perceptron", "median"):
-            return self.descend(rows, None, 4 * _SGD_EPOCHS)
-        if name == "logistic" and len(present) == self.classes > 1:
-            solver = linear_model.LogisticRegression(C=self.c, max_iter=200)
-            self._fit(solver, rows.vectors, rows.classes, rows)
-            return _scorer(solver.coef_.T, solver.intercept_, self.classes)
-        linear_svc = svm.LinearSVC(
-            C=self.c, dual=True, tol=0.1, max_iter=_SVM_PASSES, random_state=0
+    def scorer(self, weights: Singles, bias: Floats) -> LinearScorer:
+        """Make the scorer of fitted weights, and of the bias's change from `first_bias`."""
+        all_weights, all_bias = np.zeros((len(weights), self.classes)), np.zeros(self.classes)
+        all_weights[:, -self.columns :], all_bias[-self.columns :] = weights, bias + self.first_bias
+        return LinearScorer(all_weights, all_bias)
+
+
+def fit_linear(problem: Problem, rows: Examples) -> LinearScorer:
+    """Fit the classifier on all these rows at once. Only their order is a source of chance."""
+    fit = _Fit(problem, rows, 1.0)
+    fit.run()
+    weights = np.zeros((rows.vectors.shape[1], problem.columns), np.float32)
+    weights[fit.terms] = fit.weights
+    return problem.scorer(weights, fit.bias - problem.first_bias)
+
+
+@dataclass
+class ShardFits:
+    """The fits of some shards, as sums from which the corpus's weights follow.
+
+    A plain mean would dilute a rare term or class by the many shards that lack it. So each weight
+    counts by its precision: 1 for the regularisation, plus the loss's curvature in that weight.
+    The corpus is regularised only once, so the sum of the precisions has that 1 only once too.
+    This is the Bayesian committee machine (Tresp 2000), with a diagonal curvature.
+
+    The arrays have a row for each of `terms`. The bias is the last term, after the vocabulary.
+    """
+
+    size: int  # The vocabulary's size, plus one.
+    terms: Ints
+    weighted_sums: Singles
+    curvatures: Singles
+
+    @classmethod
+    def of(cls, problem: Problem, rows: Examples) -> "ShardFits":
+        """Fit one shard."""
+        fit, vocabulary_size = _Fit(problem, rows, _SHARD_COST), rows.vectors.shape[1]
+        fit.run()
+        curvatures = fit.curvatures()
+        sums = np.vstack([fit.weights, fit.bias - problem.first_bias], dtype=np.float32)
+        sums += sums * curvatures
+        return cls(vocabulary_size + 1, np.append(fit.terms, vocabulary_size), sums, curvatures)
+
+    def merge(self, other: "ShardFits") -> "ShardFits":
+        total = self._with_every_term()
+        rows = slice(None) if len(other.terms) == self.size else other.terms
+        total.weighted_sums[rows] += other.weighted_sums
+        total.curvatures[rows] += other.curvatures
+        return total
+
+    def scorer(self, problem: Problem) -> LinearScorer:
+        """Make the scorer on which the shards agree."""
+        return self._scorer_of(problem, slice(None))
+
+    def scores(self, problem: Problem, vectors: csr_matrix) -> Floats:
+        """Score a few rows as that scorer would, with the weights of their terms alone."""
+        terms, narrowed = _without_unused_terms(vectors)
+        return self._scorer_of(problem, np.append(terms, self.size - 1)).scores(narrowed)
+
+    def _scorer_of(self, problem: Problem, terms: Ints | slice) -> LinearScorer:
+        total = self._with_every_term()
+        weights = total.curvatures[terms] + 1
+        np.divide(total.weighted_sums[terms], weights, out=weights)
+        return problem.scorer(weights[:-1], weights[-1].astype(float))
+
+    def _with_every_term(self) -> "ShardFits":
+        if len(self.terms) == self.size:
+            return self
+        shape = (self.size, self.curvatures.shape[1])
+        sums, curvatures = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        sums[self.terms], curvatures[self.terms] = self.weighted_sums, self.curvatures
+        return ShardFits(self.size, np.arange(self.size), sums, curvatures)
+
+
+class _Fit:
+    """One run of the solver. Its weights have a row only for each of `terms`: those that occur."""
+
+    def __init__(self, problem: Problem, rows: Examples, cost_factor: float) -> None:
+        from bowspark.models.descent import LOSSES, Loss
+
+        self._loss, usual_cost = LOSSES[problem.settings.classifier]
+        self._is_logistic = self._loss == Loss.LOGISTIC
+        self.terms, self._vectors = _without_unused_terms(rows.vectors)
+        columns, weights = problem.columns, problem.class_weights
+        self._targets = rows.targets[:, -columns:]
+        self._row_costs = rows.copies * (cost_factor * usual_cost / problem.settings.strength)
+        self._positive_costs = weights.astype(float) if problem.several_labels else np.ones(columns)
+        if not problem.several_labels:
+            self._row_costs *= weights[rows.classes]
+        self._scales = np.zeros((0, columns), np.float32)
+        if problem.ratio_sizes is not None:
+            self._scales = self._squared_ratios(rows.copies, problem.ratio_sizes[self.terms])
+        self.weights = np.zeros((len(self.terms), columns), np.float32)
+        self.bias = np.full(columns, problem.first_bias)
+        self._duals = np.zeros((len(rows), columns), np.float32)
+
+    def run(self) -> None:
+        """Pass over the rows in shuffled orders, until the scores settle or the work is spent."""
+        work = work_of_a_pass(self._vectors.nnz + len(self._duals), len(self.bias))
+        passes = np.clip(_WORK_FOR_MORE_PASSES // max(work, 1), _LEAST_PASSES, _MOST_PASSES)
+        random, rows = np.random.default_rng(0), len(self._duals)
+        first_move = self._visit(random.permutation(rows))
+        for _ in range(passes - 2):
+            if self._visit(random.permutation(rows)) <= _CONVERGED * first_move:
+                return
+        # Unsettled weights lean towards the last rows visited, which costs points on noisy labels.
+        # Their mean over a pass does not.
+        weights, bias = np.zeros_like(self.weights), np.zeros_like(self.bias)
+        for part in np.array_split(random.permutation(rows), _SNAPSHOTS):
+            self._visit(part)
+            weights += self.weights
+            bias += self.bias
+        weights /= _SNAPSHOTS
+        self.weights, self.bias = weights, bias / _SNAPSHOTS
+
+    def curvatures(self) -> Singles:
+        """Compute the loss's second derivative in each weight and, in a last row, in the bias."""
+        costs = np.repeat(self._row_costs.astype(np.float32)[:, None], len(self.bias), axis=1)
+        positives = self._targets.tocoo()
+        costs[positives.row, positives.col] *= self._positive_costs[positives.col]
+        if self._is_logistic:
+            by_row = np.maximum(self._duals * (1 - self._duals / costs), 0)
+        else:  # The squared losses' own, which stands in for the two that have only kinks.
+            by_row = np.multiply(costs, self._duals != 0, out=costs)
+            by_row *= 2
+        by_term = self._with_values(self._vectors.data**2).T @ by_row
+        if len(self._scales):
+            by_term *= self._scales
+        return np.vstack([by_term, by_row.sum(axis=0, dtype=float)], dtype=np.float32)
+
+    def _visit(self, order: Ints) -> float:
+        from bowspark.models.descent import descend
+
+        vectors, targets = self._vectors, self._targets
+        return descend(
+            int(self._loss),
+            order,
+            vectors.indptr,
+            vectors.indices,
+            vectors.data,
+            targets.indptr.astype(np.int32),
+            targets.indices.astype(np.int32),
+            self._row_costs,
+            self._positive_costs,
+            self._scales,
+            self.weights,
+            self.bias,
+            self._duals,
+            np.zeros((4, len(self.bias)), np.float32),
         )
-        solver = {
-            "logistic": linear_model.LogisticRegression(C=self.c, max_iter=200),
-            "ridge": linear_model.RidgeClassifier(alpha=1 / self.c),
-            "svm": linear_svc,
-            "nbsvm": linear_svc,
-        }[name]
-        return self._one_against_rest(rows, None, lambda _: (solver, {}))
 
-    def descend(
-        self, rows: Sample, start: LinearScorer | None, epochs: int = _SGD_EPOCHS
-    ) -> LinearScorer:
-        """Run some passes of averaged SGD over one shard, from the weights of the round before."""
-        from sklearn.linear_model import SGDClassifier
+    def _squared_ratios(self, copies: Ints, sizes: Floats) -> Singles:
+        """Find the factors that turn each term's size into its log-count ratio for each class.
 
-        name = self.settings.classifier
-        squared_length = max(float((rows.vectors.data**2).sum()) / len(rows.classes), 1e-9)
-        solver = SGDClassifier(
-            loss=_SGD_LOSSES[name],
-            alpha=1 / (self.c * self.rows),
-            epsilon=0.0,
-            learning_rate="constant",
-            eta0=_STEPS.get(name, _USUAL_STEP) / squared_length / self.class_weights.max() ** 0.5,
-            average=True,
-            max_iter=epochs,
-            tol=None,
-            random_state=0,
-        )
+        They come from this fit's own rows, so that a row that is left out cannot shape them.
+        """
+        presence = self._with_values(np.repeat(copies.astype(float), np.diff(self._vectors.indptr)))
+        inside = (self._targets.T @ presence).T.toarray(order="C")
+        ratios = log_count_ratios(inside, np.asarray(presence.sum(axis=0)).ravel())
+        return ((ratios / np.maximum(sizes, 1e-6)[:, None]) ** 2).astype(np.float32)
 
-        def begin(column: int) -> tuple[Any, dict[str, Any]]:
-            if start is None:
-                return solver, {}
-            scale = self._scale(column)
-            weights = start.weights[:, column] / np.where(scale == 0, 1, scale)
-            return solver, {
-                "coef_init": weights,
-                "intercept_init": start.bias[column : column + 1].copy(),
-            }
-
-        return self._one_against_rest(rows, start, begin)
-
-    def _one_against_rest(
-        self, rows: Sample, start: LinearScorer | None, begin: Any
-    ) -> LinearScorer:
-        vectors, columns = rows.vectors, [1] if self.classes == 2 else range(self.classes)
-        weights, bias = np.zeros((vectors.shape[1], len(columns))), np.full(len(columns), -1.0)
-        for place, column in enumerate(columns):
-            inside, scale = rows.classes == column, self._scale(column)
-            if inside.any() and not inside.all():
-                solver, initial = begin(column)
-                self._fit(solver, _scaled(vectors, scale), inside, rows, **initial)
-                weights[:, place] = solver.coef_.ravel() * scale
-                bias[place] = np.ravel(solver.intercept_)[0]
-            elif start:  # This shard has nothing to say about the class.
-                weights[:, place], bias[place] = start.weights[:, column], start.bias[column]
-            elif inside.all():
-                bias[place] = 1
-        return _scorer(weights, bias, self.classes)
-
-    def _scale(self, column: int) -> Floats:
-        if self.ratios is None:
-            return np.ones(1)
-        return self.ratios[:, column] / np.maximum(self._ratio_sizes, 1e-12)
-
-    @cached_property
-    def _ratio_sizes(self) -> Floats:
-        return np.ones(1) if self.ratios is None else ratio_sizes(self.ratios)
-
-    def _fit(
-        self, solver: Any, vectors: csr_matrix, targets: Any, rows: Sample, **initial: Any
-    ) -> None:
-        from sklearn.exceptions import ConvergenceWarning
-
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # The metrics say how good it got.
-            weights = rows.copies * self.class_weights[rows.classes]
-            solver.fit(vectors, targets, sample_weight=weights, **initial)
+    def _with_values(self, values: Floats | Singles) -> csr_matrix:
+        vectors = self._vectors
+        return sparse_rows(values, vectors.indices, vectors.indptr, vectors.shape[1])
 
 
-def _scaled(vectors: csr_matrix, scale: Floats) -> csr_matrix:
-    if len(scale) == 1:
-        return vectors if scale[0] == 1 else vectors * scale[0]
-    values = vectors.data * scale[vectors.indices]
-    return sparse_rows(values, vectors.indices, vectors.indptr, vectors.shape[1])
-
-
-def _scorer(weights: Floats, bias: Floats, classes: int) -> LinearScorer:
-    """Make a scorer with a column for each class. For two, solvers give only the second."""
-    if weights.shape[1] < classes:
-        weights, bias = np.hstack([np.zeros_like(weights), weights]), np.append(0, bias)
-    return LinearScorer(np.ascontiguousarray(weights), bias)
+def _without_unused_terms(vectors: csr_matrix) -> tuple[Ints, csr_matrix]:
+    """List the terms that occur, and give the vectors with a column for each of those alone."""
+    occurs = np.zeros(vectors.shape[1], bool)
+    occurs[vectors.indices] = True
+    columns = (np.cumsum(occurs, dtype=np.int32) - 1)[vectors.indices]
+    terms = np.flatnonzero(occurs)
+    values = vectors.data.astype(np.float32, copy=False)
+    return terms, sparse_rows(values, columns, vectors.indptr, len(terms))

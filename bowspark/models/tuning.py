@@ -19,10 +19,12 @@ from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.vocabulary import Vocabulary
 from bowspark.models.classifier import class_weights
 from bowspark.models.decision import Decision
+from bowspark.models.examples import Examples, one_hot
+from bowspark.models.forest import grow_forest
 from bowspark.models.naive_bayes import ClassSums, Evidence
 from bowspark.models.sample import Sample
 from bowspark.models.selection import Fold, choices
-from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
+from bowspark.models.solvers import Problem, fit_linear, log_count_ratios, ratio_sizes
 from bowspark.settings import Settings, TextSettings
 from bowspark.settings.loading import with_values
 from bowspark.settings.schema import NAIVE_BAYES
@@ -221,7 +223,7 @@ class Search:
 
     def _fold(self, settings: Settings, number: int) -> tuple[float, Floats]:
         vocabulary, counts = self._counted[settings.text]
-        held, ratios, class_count = self._fold_of == number, None, len(self._weights)
+        held, sizes, class_count = self._fold_of == number, None, len(self._weights)
         is_bayes = settings.model.is_naive_bayes
         options = choices(settings.model) if is_bayes else []
         if held.all() or not held.any() or not len(vocabulary):
@@ -230,8 +232,8 @@ class Search:
         sums = ClassSums(len(vocabulary), class_count)
         if settings.model.classifier == "nbsvm":
             sums.add(counts.sign().astype(float), np.where(held, -1, self._classes))
-            ratios = log_count_ratios(sums.totals)
-            vectorizer = replace(vectorizer, idf=ratio_sizes(ratios))
+            sizes = ratio_sizes(log_count_ratios(sums.totals, sums.totals.sum(axis=1)))
+            vectorizer = replace(vectorizer, idf=sizes)
         rows = Sample(
             vectorizer.weigh(counts), self._classes, self._hashes, np.ones(len(held), np.int64)
         )
@@ -244,8 +246,14 @@ class Search:
             fold = Fold(tested, evidence)
             scores = [fold.scores(option) for option in options]
         else:
-            problem = Problem(settings.model, self._weights, int((~held).sum()), ratios)
-            scores = [problem.solve(rows.filter(~held)).scores(tested.vectors)]
+            targets = one_hot(self._classes, class_count)
+            others = Examples.of(rows.vectors, targets, self._hashes).filter(~held)
+            if settings.model.classifier == "forest":
+                forest = grow_forest(settings.model.trees, self._weights, others)
+                scores = [forest.scores(tested.vectors)]
+            else:
+                scorer = fit_linear(Problem(settings.model, self._weights, sizes), others)
+                scores = [scorer.scores(tested.vectors)]
         worth = self._weights[tested.classes]
         return float(worth.sum()), np.array(
             [worth @ (Decision().classes(s) == tested.classes) for s in scores]

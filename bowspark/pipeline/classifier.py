@@ -18,15 +18,16 @@ from bowspark.features.vectorizer import Vectorizer
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier, class_weights
 from bowspark.models.deciding import decide
+from bowspark.models.examples import Examples
 from bowspark.models.model import Model
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
 from bowspark.models.objective import Objective, Validation
-from bowspark.models.sample import Sample, validation_shares
+from bowspark.models.sample import validation_shares
 from bowspark.models.selection import choices, choose
 from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
 from bowspark.pipeline.count import CountedCorpus, check_class_count
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.solve import shard_count, solve, solved_validation
+from bowspark.pipeline.solve import TrainingSize, solve
 from bowspark.pipeline.vectors import VectorBatch, Weighed, WeightPlan, weigh
 from bowspark.pipeline.vocabulary import ChosenVocabulary, Narrowed, Survey
 from bowspark.settings import ModelSettings, Settings, WeightingSettings
@@ -86,8 +87,9 @@ def plan_weights(
         idf=np.ones(len(vocabulary.terms)),
     )
     sums = weigh(job, counts, vocabulary, WeightPlan(presence, sums_classes=True), None).class_sums
-    ratios = log_count_ratios(np.asarray(sums))
-    return WeightPlan(replace(plan.vectorizer, idf=ratio_sizes(ratios)), ratios=ratios)
+    inside = np.asarray(sums)
+    sizes = ratio_sizes(log_count_ratios(inside, inside.sum(axis=1)))
+    return WeightPlan(replace(plan.vectorizer, idf=sizes))
 
 
 def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location | None) -> Fitted:
@@ -105,7 +107,7 @@ def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location |
         details: dict[str, Any] = {"smoothing": bayes.smoothing}
     else:
         bayes, is_forest = None, settings.classifier == "forest"
-        classifier, validation = _by_solver(job, weighed, labels, objective, settings, scratch)
+        classifier, validation = _by_solver(weighed, labels, objective, settings, scratch)
         details = {"trees": settings.trees} if is_forest else {"strength": settings.strength}
     job.progress.counted(classes=len(labels))
     decided = decide(classifier, objective, validation)
@@ -121,29 +123,36 @@ def _objective(census: Census, settings: ModelSettings) -> Objective:
 
 
 def _by_solver(
-    job: Job,
     weighed: Weighed,
     labels: pa.Array,
     objective: Objective,
     settings: ModelSettings,
     scratch: Location | None,
 ) -> tuple[Classifier, Validation]:
-    census, terms = weighed.vocabulary.survey.census, len(weighed.vocabulary.terms)
-    row_count, cells = (census.total(name, Split.TRAIN) for name in ("rows", "cells"))
-    rows = weighed.batches.map(lambda batch: _training_rows(batch, labels))
-    problem = Problem(settings, objective.class_weights, row_count, weighed.plan.ratios)
-    shards = shard_count(row_count, cells, job.route.cores())
-    solver = partial(solve, problem, terms, shards, scratch)
-    validation = Validation.empty()
-    if objective.needs_validation:
-        validation = solved_validation(solver, rows, row_count, _validation_shares(census))
-    return Classifier(settings.classifier, labels, solver(rows)), validation
+    sizes = weighed.plan.vectorizer.idf if settings.classifier == "nbsvm" else None
+    solved = solve(
+        Problem(settings, objective.class_weights, sizes),
+        weighed.batches.map(partial(training_examples, labels)),
+        training_size(weighed.vocabulary.survey.census),
+        validates=objective.needs_validation,
+        scratch=scratch,
+    )
+    scored = solved.out_of_fold
+    validation = Validation(scored.scores, scored.classes, scored.weights)
+    return Classifier(settings.classifier, labels, solved.scorer), validation
 
 
-def _training_rows(batch: VectorBatch, labels: pa.Array) -> Sample:
-    classes, hashes = batch.training_classes(labels), batch.documents.column("text_hash").to_numpy()
-    every_row = Sample(batch.weighted.vectors, classes, hashes, np.ones(len(classes), np.int64))
-    return every_row.filter(classes >= 0)
+def training_examples(labels: pa.Array, batch: VectorBatch) -> Examples:
+    """Take a batch's training rows, with their targets among these labels."""
+    targets = batch.documents.labels().indicator(labels)
+    hashes = batch.documents.column("text_hash").to_numpy()
+    return Examples.of(batch.weighted.vectors, targets, hashes).filter(batch.splits == Split.TRAIN)
+
+
+def training_size(census: Census) -> TrainingSize:
+    """Say how many rows and stored counts train, and how many rows each class has."""
+    rows, cells = (census.total(name, Split.TRAIN) for name in ("rows", "cells"))
+    return TrainingSize(rows, cells, census.classes()["rows"].to_numpy().astype(float))
 
 
 def _validation_shares(census: Census) -> Floats:

@@ -34,8 +34,6 @@ class WeightPlan:
     sums_classes: bool = False
     # The share of each class's training rows to validate on. That sample is drawn with the sums.
     sample_shares: Floats | None = None
-    # NB-SVM's log-count ratios, whose sizes are in the vectorizer in place of the IDF.
-    ratios: Floats | None = None
 
     @classmethod
     def plain(cls, vocabulary: ChosenVocabulary, settings: Settings) -> "WeightPlan":

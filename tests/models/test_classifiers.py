@@ -155,10 +155,11 @@ def test_class_weights_raise_the_recall_of_a_rare_class(name):
     assert min(recall("balanced"), recall({"weather": 15})) > recall("none")
 
 
-def test_auto_stays_with_the_engine_of_an_iterative_solver(spark, lake, out):
+def test_auto_stays_with_the_engine_of_a_forest(spark, lake, out):
     Bowspark(["--engine", "spark"]).train(lake, out)
-    assert Bowspark().train(lake, out, *sets(model__classifier="ridge"))["engine"] == "spark"
-    assert Bowspark().train(lake, out)["engine"] == "embedded"
+    forest = sets(model__classifier="forest", model__trees=2, model__calibrate="false")
+    assert Bowspark().train(lake, out, *forest)["engine"] == "spark"
+    assert Bowspark().train(lake, out, *sets(model__classifier="ridge"))["engine"] == "embedded"
 
 
 def test_tuning_saves_settings_that_give_the_same_run(bowspark, embedded, lake, tmp_path, out):

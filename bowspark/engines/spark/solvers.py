@@ -1,4 +1,4 @@
-"""Fit MLlib's topic model and classifiers on our batches."""
+"""Fit MLlib's topic model and random forest on our batches."""
 
 import tempfile
 import uuid
@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from pyspark.sql import DataFrame
 
 from bowspark.arrays import Floats
@@ -17,7 +16,6 @@ from bowspark.engines.spark.session import Session, is_local_master
 from bowspark.lake.runs.mllib_files import read_trees
 from bowspark.lake.storage import Location, arrow_location
 from bowspark.models.forest import ForestScorer
-from bowspark.models.linear import LinearScorer
 from bowspark.models.solvers import Problem
 from bowspark.settings.schema import TopicSettings
 
@@ -50,15 +48,13 @@ class MllibSolvers:
         with self._cached() as frame:
             return solver.fit(frame).topicsMatrix().toArray().T.copy()
 
-    def classifier(self, problem: Problem, scratch: Location | None) -> LinearScorer | ForestScorer:
-        """Fit MLlib's random forest or logistic regression, and copy it into a scorer of ours."""
+    def forest(self, problem: Problem, scratch: Location | None) -> ForestScorer:
+        """Fit MLlib's random forest, and copy it into a scorer of ours."""
         with self._cached() as frame:
             # MLlib would otherwise count the classes itself, and miss one that has no row here.
             classes = {"ml_attr": {"type": "nominal", "num_vals": problem.classes}}
             rows = frame.withMetadata("label", classes)
-            if problem.settings.classifier == "forest":
-                return _forest(rows, problem, self._new_folder(scratch))
-            return _logistic(rows, problem)
+            return _forest(rows, problem, self._new_folder(scratch))
 
     @contextmanager
     def _cached(self) -> Iterator[DataFrame]:
@@ -92,17 +88,3 @@ def _forest(rows: DataFrame, problem: Problem, folder: Location) -> ForestScorer
         return ForestScorer.of(read_trees(folder))
     finally:
         folder.delete()
-
-
-def _logistic(rows: DataFrame, problem: Problem) -> LinearScorer:
-    from pyspark.ml.classification import LogisticRegression
-
-    fitted = LogisticRegression(
-        family="multinomial",
-        regParam=1 / (problem.c * problem.rows),
-        standardization=False,
-        maxIter=50,
-        weightCol="weight",
-    ).fit(rows)
-    weights = np.ascontiguousarray(fitted.coefficientMatrix.toArray().T)
-    return LinearScorer(weights, fitted.interceptVector.toArray())

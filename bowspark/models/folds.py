@@ -1,0 +1,100 @@
+"""Score a bounded sample of the training rows, each by a fit that left it out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix, vstack
+
+from bowspark.arrays import Floats, Ints, Mask
+from bowspark.features.text_hashes import groups_of
+from bowspark.models.examples import Examples, one_hot
+from bowspark.models.sample import sampled
+
+FOLDS = 5
+_MOST_ROWS = 50_000
+_MOST_SCORES = 2_000_000
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Distinct training rows, with scores on the scale of the final model's."""
+
+    scores: Floats  # A row for each text and a column for each class.
+    targets: csr_matrix
+    text_hashes: Ints
+    weights: Floats  # Below 1 where a rare class was sampled more often than the others.
+
+    @classmethod
+    def empty(cls, class_count: int) -> "OutOfFold":
+        """Make the result of a fit that validated nothing."""
+        targets = one_hot(np.zeros(0, int), class_count)
+        return cls(np.zeros((0, class_count)), targets, np.zeros(0, np.uint64), np.zeros(0))
+
+    @classmethod
+    def joined(cls, folds: Sequence["OutOfFold"], class_count: int) -> "OutOfFold":
+        """Put the rows of any number of folds one after another."""
+        folds = [cls.empty(class_count), *folds]
+        return cls(
+            np.vstack([fold.scores for fold in folds]),
+            vstack([fold.targets for fold in folds], format="csr"),
+            np.concatenate([fold.text_hashes for fold in folds]),
+            np.concatenate([fold.weights for fold in folds]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def classes(self) -> Ints:
+        """Each row's class, where every row has exactly one."""
+        return self.targets.indices
+
+    def filter(self, rows: Mask) -> "OutOfFold":
+        """Keep the chosen rows."""
+        return OutOfFold(
+            self.scores[rows], self.targets[rows], self.text_hashes[rows], self.weights[rows]
+        )
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Which rows are validated on, and in which fold. A fold has at most a fifth of any class."""
+
+    count: int
+    common_share: float
+    class_shares: Floats
+
+    @classmethod
+    def of(cls, count: int, rows: int, class_rows: Floats, most_rows: float = np.inf) -> "Folds":
+        """Plan this many folds, of at most about `most_rows` in all.
+
+        Where that leaves rows out, a rare class is topped up to half of an even part of the sample.
+        """
+        classes, most_share = len(class_rows), count / FOLDS
+        wanted = min(most_rows, _MOST_ROWS, _MOST_SCORES / classes)
+        common = min(wanted / max(rows, 1), most_share)
+        topped_up = wanted / (2 * classes) / np.maximum(class_rows, 1)
+        return cls(count, common, np.clip(topped_up, common, most_share))
+
+    def numbers(self, rows: Examples) -> Ints:
+        """Return each row's fold, or -1 if it is not validated on."""
+        folds = groups_of(rows.text_hashes) % max(self.count, 1)
+        return np.where(sampled(rows.text_hashes, self._shares(rows)), folds, -1)
+
+    def scored(self, rows: Examples, scores: Floats) -> OutOfFold:
+        """Pair a fold's rows with their scores."""
+        weights = self.common_share / self._shares(rows)
+        return OutOfFold(scores, rows.targets, rows.text_hashes, weights)
+
+    def _shares(self, rows: Examples) -> Floats:
+        """Give each row the share of its rarest class."""
+        shares, targets = np.full(len(rows), self.common_share), rows.targets
+        owners = np.repeat(np.arange(len(rows)), np.diff(targets.indptr))
+        np.maximum.at(shares, owners, self.class_shares[targets.indices])
+        return shares
+
+
+def can_validate(held_copies: float, all_copies: float) -> bool:
+    """Tell whether a fold has rows, and leaves enough that its fit is like the final one."""
+    return 0 < held_copies <= all_copies / 2
