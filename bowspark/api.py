@@ -33,7 +33,6 @@ from bowspark.lake.partitions import is_partition_folder
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.storage import arrow_location
 from bowspark.models.model import Model
-from bowspark.pipeline import outputs
 from bowspark.progress import Progress
 from bowspark.report.notebook import ShownList
 from bowspark.settings.keywords import settings_from_keywords
@@ -91,14 +90,21 @@ def predict(
     `.to_pandas()` on the result reads the predictions. For data in memory it gives one row for each
     row of the data, in the same order and with the same pandas index.
     """
-    return _apply(outputs.PredictionOutput, model, data, out, options)
+    return _apply("predict", model, data, out, options)
 
 
 def transform(
     model: Path | Model, data: Any, out: Path | None = None, **options: Any
 ) -> predicting.ApplyResult:
     """Make vectors in a model's frozen vocabulary."""
-    return _apply(outputs.VectorOutput, model, data, out, options)
+    return _apply("transform", model, data, out, options)
+
+
+def keywords(
+    model: Path | Model, data: Any, out: Path | None = None, top: int | None = None, **options: Any
+) -> predicting.ApplyResult:
+    """Find the `top` keywords of each document (10 by default), with their TF-IDF weights."""
+    return _apply("keywords", model, data, out, {"top_keywords": top} | options)
 
 
 def evaluate(
@@ -156,12 +162,12 @@ def bag(text: str, **options: Any) -> dict[str, int]:
 
 
 def _apply(
-    output: Any, model: Path | Model, data: Any, out: Path | None, options: dict[str, Any]
+    command: str, model: Path | Model, data: Any, out: Path | None, options: dict[str, Any]
 ) -> predicting.ApplyResult:
     settings = settings_from_keywords(options)
     index = data.index if not is_table(data) and hasattr(data, "iloc") else None
     return predicting.apply_model(
-        _run(model), _inputs(data), _out(out, data), output, settings, Progress(), index
+        _run(model), _inputs(data), _out(out, data), command, settings, Progress(), index
     )
 
 

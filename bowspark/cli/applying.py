@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 @click.command()
 @options.model
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
-@click.option("--out", metavar="DIR", help="Where the predictions for INPUT go.")
+@click.option(
+    "--out", metavar="PATH", help="A folder for the predictions, or a .csv or .jsonl file."
+)
 @click.option(
     "--text", "texts", type=options.text, multiple=True, help="Score this text, in place of INPUT."
 )
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 def predict(
     model: str, inputs: tuple[str, ...], out: str | None, texts: tuple[str, ...], **given: Any
 ) -> None:
-    """Label text with a trained model.
+    """Label text with a trained model, or give its topics with a run of `topics`.
 
     A rerun to the same --out scores only new and changed input, or all of it with a new model
     unless --only-new is given.
@@ -51,9 +53,7 @@ def predict(
         raise click.UsageError("Give INPUT with --out, or --text, or - for standard input.")
     call = Call.of(given, "predict --text" if texts else "predict")
     if out is not None:
-        from bowspark.pipeline.outputs import PredictionOutput
-
-        _apply(call, model, inputs, out, PredictionOutput)
+        _apply(call, model, inputs, out, "predict")
         return
     from bowspark.pipeline.outputs import predict_texts
 
@@ -81,9 +81,29 @@ def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> No
       bowspark transform models/reviews lake/new --out vectors/new
     """
     call = Call.of(given, "transform")
-    from bowspark.pipeline.outputs import VectorOutput
+    _apply(call, model, inputs, out, "transform")
 
-    _apply(call, model, inputs, out, VectorOutput)
+
+@click.command()
+@options.model
+@options.inputs
+@options.out_or_file
+@setting(
+    "--top", "keywords.top", "Keywords for each document. [default: 10]", type=int, metavar="K"
+)
+@options.keep
+@options.partition_by
+@options.append
+@options.overwrite
+@options.common
+def keywords(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> None:
+    """Find each document's keywords, by their TF-IDF weights in any run's vocabulary.
+
+    \b
+    Example:
+      bowspark keywords models/reviews lake/new --out keywords.csv --top 5
+    """
+    _apply(Call.of(given, "keywords"), model, inputs, out, "keywords")
 
 
 @click.command()
@@ -153,13 +173,13 @@ def _predict_lines(call: Call, model: str) -> None:
             click.echo("\n".join(map(summaries.prediction_line, found)))
 
 
-def _apply(call: Call, model: str, inputs: tuple[str, ...], out: str, output: Any) -> None:
+def _apply(call: Call, model: str, inputs: tuple[str, ...], out: str, command: str) -> None:
     from bowspark.commands.predict import apply_model
 
     call.run(
-        lambda p: apply_model(model, inputs, out, output, call.settings, p),
+        lambda p: apply_model(model, inputs, out, command, call.settings, p),
         summaries.show_applied,
     )
 
 
-COMMANDS = [predict, transform, evaluate, explain]
+COMMANDS = [predict, transform, keywords, evaluate, explain]

@@ -35,6 +35,9 @@ def text(argument: str) -> str:
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 model = click.argument("model")
 out = click.option("--out", metavar="DIR", required=True, help="Where the output goes.")
+out_or_file = click.option(
+    "--out", metavar="PATH", required=True, help="A folder, or a .csv or .jsonl file."
+)
 keep = setting(
     "--keep", "input.keep", "Copy this column to the output.", metavar="COLUMN", multiple=True
 )

@@ -100,6 +100,9 @@ def show_applied(result: "ApplyResult") -> None:
 def show_predictions(predictions: list[dict[str, Any]]) -> None:
     """Print the predictions for a few texts as a table."""
     rows = [prediction_line(found).split("\t") for found in predictions]
+    if "topic" in predictions[0]:
+        table(("topic", "share"), rows)
+        return
     lists = {"top_labels": "likeliest", "probabilities": "probabilities"}
     more = [title for column, title in lists.items() if column in predictions[0]]
     table(("prediction", "probability", "known terms", *more), rows, left=(0, 3, 4))
@@ -107,6 +110,8 @@ def show_predictions(predictions: list[dict[str, Any]]) -> None:
 
 def prediction_line(found: dict[str, Any]) -> str:
     """Format one prediction as tab-separated cells. A null is an empty cell."""
+    if "topic" in found:
+        return "\t" if found["topic"] is None else f"{found['topic']}\t{max(found['topics']):.3f}"
     label = "" if found["prediction"] is None else found["prediction"]
     probability = "" if found["probability"] is None else f"{found['probability']:.3f}"
     cells = [label, probability, found["known_terms"]]

@@ -1,8 +1,8 @@
-"""`predict` and `transform`: apply a model to new and changed input, and report on drift."""
+"""`predict`, `transform` and `keywords`: apply a model to new input, and report on drift."""
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bowspark.arrays import Mask
-from bowspark.features.counts import count_terms
+from bowspark.errors import InputError
 from bowspark.features.documents import KEPT, PARTITION, Documents, checked_texts
 from bowspark.features.weighting import row_sums
 from bowspark.lake.datasets.ledger import Contribution
@@ -23,7 +23,6 @@ from bowspark.lake.records import digest
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.sink import stored_rows
 from bowspark.lake.storage import arrow_location
-from bowspark.models.model import Model
 from bowspark.pipeline.datasets import (
     DatasetResult,
     MadeRows,
@@ -34,14 +33,18 @@ from bowspark.pipeline.datasets import (
     update_dataset,
 )
 from bowspark.pipeline.job import Planner, run_job
-from bowspark.pipeline.outputs import Output, are_blank
+from bowspark.pipeline.outputs import CountedTexts, Output, output_of
 from bowspark.progress import Progress
 from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
-from bowspark.settings.schema import PredictSettings
 
 # Among an input's figures, the rows predicted as a label are under this and the label in JSON.
 _LABEL = "label "
+_ACTIVITIES = {
+    "predict": "Predicting",
+    "transform": "Writing vectors",
+    "keywords": "Finding keywords",
+}
 
 
 @dataclass(frozen=True)
@@ -97,13 +100,13 @@ def apply_model(
     model: str,
     inputs: Sequence[Any],
     out: str,
-    make_output: Callable[[Model, PredictSettings], Output],
+    command: str,
     settings: Settings,
     progress: Progress,
     index: Any = None,
 ) -> ApplyResult:
     """Write a row to `out` for each row of the input. `index` is that of a pandas input."""
-    work = partial(_apply, model, inputs, out, make_output, index, settings)
+    work = partial(_apply, model, inputs, out, command, index, settings)
     return run_job(settings, [model, *inputs, out], progress, work)
 
 
@@ -111,13 +114,19 @@ def _apply(
     model: str,
     inputs: Sequence[Any],
     out: str,
-    make_output: Callable[[Model, PredictSettings], Output],
+    command: str,
     index: Any,
     settings: Settings,
     planner: Planner,
 ) -> ApplyResult:
     run = open_run(planner.locate(model))
-    output = make_output(run.model(), settings.predict)
+    loaded = run.model()
+    if command == "predict" and run.manifest.topics and loaded.fitted_topics is None:
+        raise InputError(
+            f"{run.folder} is from a version that kept only each topic's top words, so it cannot "
+            "score new documents. Run `bowspark topics` again."
+        )
+    output = output_of(command, loaded, settings)
     refuse_unused(settings, output.command)
     wanted = Wanted(keep=settings.input.keep, usual=run.manifest.inputs.columns)
     planner.keep_scans_in(out)
@@ -130,7 +139,7 @@ def _apply(
     partitions = corpus.grouped(lambda source: source.folder)
     writing = Writing(
         command=output.command,
-        activity="Predicting" if output.command == "predict" else "Writing vectors",
+        activity=_ACTIVITIES[command],
         schema=schema,
         partition_keys=corpus.partition_keys,
         shape=shape,
@@ -165,9 +174,8 @@ def _output_names(corpus: Corpus, own_columns: pa.Schema) -> dict[str, str]:
 
 def _rows(output: Output, names: dict[str, str], run: str, batch: Documents) -> MadeRows:
     texts, repaired = checked_texts(batch)
-    counts = count_terms(texts, output.model.vectorizer.text)
-    known = output.model.vectorizer.vocabulary.project(counts)
-    made = output.table(known, are_blank(texts))
+    counted = CountedTexts.of(texts, output.model.vectorizer)
+    counts, known, made = counted.counts, counted.known, output.table(counted)
     columns = {new: batch.rows[old] for old, new in names.items()}
     columns |= dict(zip(made.column_names, made.columns, strict=True))
     columns |= {"model_run": pa.repeat(run, len(texts)), PARTITION: batch.rows[PARTITION]}

@@ -18,7 +18,13 @@ from bowspark.features.spellings import (
 )
 from bowspark.features.sums import Sums
 from bowspark.settings import TextSettings
-from bowspark.text.analyzer import analysis, cutting_place, ends_in_plain_word, most_bytes_at_once
+from bowspark.text.analyzer import (
+    Stemmed,
+    analysis,
+    cutting_place,
+    ends_in_plain_word,
+    most_bytes_at_once,
+)
 from bowspark.text.cleaning import cleaned
 from bowspark.text.tokens import Tokens
 
@@ -66,14 +72,20 @@ def count_terms(texts: pa.Array, settings: TextSettings, most_spellings: int = 0
 
     A long text is counted slice by slice, or refused where the settings do not allow that.
     """
+    counts, stemmed = count_with_words(texts, settings)
+    if most_spellings and stemmed:
+        return replace(counts, spellings=count_spellings(stemmed, settings, most_spellings))
+    return counts
+
+
+def count_with_words(texts: pa.Array, settings: TextSettings) -> tuple[Counts, Stemmed | None]:
+    """Count each text's terms, and keep the words behind the stems of its first slice."""
     texts, rests = _cut_long_texts(cleaned(texts, settings), settings)
     found = analysis(texts, settings)
     counts = count_tokens(found.tokens)
-    if most_spellings and found.stemmed:
-        counts = replace(counts, spellings=count_spellings(found.stemmed, settings, most_spellings))
     for row, slices in rests.items():
         counts = _added_to_row(counts, row, _count_slices(slices, settings))
-    return counts
+    return counts, found.stemmed
 
 
 def _cut_long_texts(

@@ -16,6 +16,7 @@ from bowspark.features.vectorizer import Vectorizer
 from bowspark.models.classifier import Classifier
 from bowspark.models.explanations import ClassWords, Explanation, class_words, explain
 from bowspark.models.linear import LinearScorer
+from bowspark.models.topics import TopicModel
 from bowspark.text.decoding import as_texts
 
 if TYPE_CHECKING:
@@ -32,16 +33,24 @@ class Model:
     vectorizer: Vectorizer
     fitted_classifier: Classifier | None = None
     run: str | None = None  # The folder that it came from.
+    fitted_topics: TopicModel | None = None
 
     @property
     def classifier(self) -> Classifier:
         """The fitted classifier. Asking a model that has none raises `InputError`."""
         if self.fitted_classifier is None:
             raise InputError(
-                "This run has a vocabulary but no classifier, because `vectorize` made it. "
-                "Use a run of `bowspark train`."
+                "This run has a vocabulary but no classifier, because `vectorize` or `topics` made "
+                "it. Use a run of `bowspark train`."
             )
         return self.fitted_classifier
+
+    @property
+    def topic_model(self) -> TopicModel:
+        """The fitted topics. Asking a model that has none raises `InputError`."""
+        if self.fitted_topics is None:
+            raise InputError("This run has no topic model. Use a run of `bowspark topics`.")
+        return self.fitted_topics
 
     def with_classifier(self) -> "Model":
         """Return this model, or raise if it cannot predict."""
@@ -85,6 +94,11 @@ class Model:
             return self.classifier.decision().probabilities(scores)
         return self.classifier.probabilities(self.transform(texts))
 
+    def topic_mixes(self, texts: Texts) -> Floats:
+        """Return shares that add up to 1, with a row for each text and a column for each topic."""
+        parts = count_all(as_texts(texts), self.vectorizer.text)
+        return self.topic_model.mixes(self.vectorizer.vocabulary.project_all(parts))
+
     def explain(self, text: str) -> Explanation:
         """Predict one text's label, and say what each of its words added to the score."""
         return explain(text, self.classifier, self.vectorizer)
@@ -117,7 +131,7 @@ class Model:
         return self.labels
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.vectorizer, self.fitted_classifier, self.run)
+        return Model, (self.vectorizer, self.fitted_classifier, self.run, self.fitted_topics)
 
     def __repr__(self) -> str:
         terms = f"{len(self.vectorizer.vocabulary):,} terms"

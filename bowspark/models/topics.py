@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats
@@ -11,6 +12,7 @@ from bowspark.features.vocabulary import Vocabulary
 from bowspark.settings.schema import TopicSettings
 
 SMALL_CORPUS = 1_000  # In documents.
+TOPIC_MIX = pa.schema({"topic": pa.int32(), "topics": pa.list_(pa.float64())})
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,21 @@ class TopicModel:
         """Compute each document's share of each topic."""
         from scipy.special import digamma
 
+        if counts.shape[0] == 0:  # scikit-learn refuses that.
+            return np.zeros((0, len(self.weights)))
         solver = _solver(n_components=len(self.weights))
         solver.components_, solver.n_features_in_ = self.weights, self.weights.shape[1]
         solver.doc_topic_prior_ = 1 / len(self.weights)
         totals = self.weights.sum(axis=1, keepdims=True)
         solver.exp_dirichlet_component_ = np.exp(digamma(self.weights) - digamma(totals))
         return solver.transform(counts)
+
+    def table(self, counts: csr_matrix) -> pa.Table:
+        """Give each document its mix and its main topic, which is null if it has no known term."""
+        mixes = self.mixes(counts)
+        main = pa.array(mixes.argmax(axis=1), pa.int32(), mask=counts.getnnz(axis=1) == 0)
+        offsets = np.arange(0, mixes.size + 1, mixes.shape[1])
+        return pa.table([main, pa.ListArray.from_arrays(offsets, mixes.ravel())], schema=TOPIC_MIX)
 
     def topics(self, vocabulary: Vocabulary, words: int) -> list[Topic]:
         """Describe each topic by its `words` weightiest terms."""

@@ -1,4 +1,4 @@
-"""Make the columns that `predict` and `transform` give each document, or each of a few texts."""
+"""Make the columns that `predict`, `transform` and `keywords` give each document."""
 
 import codecs
 from collections.abc import Iterator
@@ -13,18 +13,38 @@ from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats, Mask, as_mask, offsets_of, string_bytes
 from bowspark.errors import InputError
-from bowspark.features.counts import count_terms
+from bowspark.features.counts import Counts, count_with_words
+from bowspark.features.keywords import KeywordFinder
+from bowspark.features.vectorizer import Vectorizer
 from bowspark.lake.inputs.formats.text_files import check_row_size
 from bowspark.lake.records import digest
 from bowspark.lake.spark_types import VECTOR, vector_column
 from bowspark.models.model import Model, Texts
-from bowspark.settings.schema import PredictSettings
+from bowspark.models.topics import TOPIC_MIX
+from bowspark.settings.schema import KeywordSettings, PredictSettings, Settings
+from bowspark.text.analyzer import Stemmed
 from bowspark.text.decoding import as_texts
 
 
 def are_blank(texts: pa.Array) -> Mask:
     """Mark the texts that are empty or hold only white space."""
     return as_mask(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)))
+
+
+@dataclass(frozen=True)
+class CountedTexts:
+    """A batch of texts as a model's vectorizer has counted them."""
+
+    counts: Counts
+    known: csr_matrix  # The counts in the vocabulary's columns.
+    stemmed: Stemmed | None
+    blank: Mask
+
+    @classmethod
+    def of(cls, texts: pa.Array, vectorizer: Vectorizer) -> "CountedTexts":
+        """Count texts that are valid UTF-8 and have no nulls."""
+        counts, stemmed = count_with_words(texts, vectorizer.text)
+        return cls(counts, vectorizer.vocabulary.project(counts), stemmed, are_blank(texts))
 
 
 class Output(Protocol):
@@ -49,7 +69,7 @@ class Output(Protocol):
     def shape(self) -> dict[str, str]:
         """Say what, beside the columns, may not differ between partitions of one data set."""
 
-    def table(self, known: csr_matrix, blank: Mask) -> pa.Table:
+    def table(self, texts: CountedTexts) -> pa.Table:
         """Make the columns from counts in the model's vocabulary."""
 
 
@@ -82,8 +102,9 @@ class PredictionOutput:
         """Allow predictions of different models in one data set."""
         return {}
 
-    def table(self, known: csr_matrix, blank: Mask) -> pa.Table:
+    def table(self, texts: CountedTexts) -> pa.Table:
         """Predict labels. A blank text gets nulls, since its label would be only the prior."""
+        known, blank = texts.known, texts.blank
         labels = self.model.classifier.labels
         vectors, options = self.model.vectorizer.weigh(known), self.options
         best = self.model.classifier.predict(vectors, options.top, options.min_confidence)
@@ -128,16 +149,87 @@ class VectorOutput:
         content = [array.tobytes() for array in arrays]
         return {"vocabulary": digest(vectorizer.text, vectorizer.weighting, content)}
 
-    def table(self, known: csr_matrix, blank: Mask) -> pa.Table:
+    def table(self, texts: CountedTexts) -> pa.Table:
         """Weigh the counts. A blank text gets a vector of zeros."""
-        return pa.table([vector_column(self.model.vectorizer.weigh(known))], schema=self.schema)
+        return pa.table(
+            [vector_column(self.model.vectorizer.weigh(texts.known))], schema=self.schema
+        )
+
+
+@dataclass(frozen=True)
+class TopicOutput:
+    """The main topic of each document, and its share of every topic."""
+
+    model: Model
+    recipe: object = None
+    command = "predict"
+    schema = TOPIC_MIX
+
+    def shape(self) -> dict[str, str]:
+        """Digest the topics, since another run gives the same numbers other meanings."""
+        return {"topics": digest(self.model.topic_model.weights.tobytes())}
+
+    def table(self, texts: CountedTexts) -> pa.Table:
+        """Infer each document's mix. One with no known term has no main topic."""
+        return self.model.topic_model.table(texts.known)
+
+
+@dataclass(frozen=True)
+class KeywordOutput:
+    """The keywords of each document, with their TF-IDF weights."""
+
+    finder: KeywordFinder
+    options: KeywordSettings
+    command = "keywords"
+    schema = pa.schema({"keywords": pa.list_(pa.string()), "weights": pa.list_(pa.float64())})
+
+    @property
+    def recipe(self) -> object:
+        """The options, besides the model and the columns, that shape the rows."""
+        return self.options
+
+    @property
+    def model(self) -> Model:
+        """The part of the model that counts and weighs words."""
+        return Model(self.finder.vectorizer)
+
+    def shape(self) -> dict[str, str]:
+        """Allow keywords of different models in one data set."""
+        return {}
+
+    def table(self, texts: CountedTexts) -> pa.Table:
+        """Find the keywords. A text with no known word gets empty lists."""
+        found = self.finder.find(texts.known, texts.stemmed, self.options.top)
+        values = (found.words.cast(pa.string()), found.weights)
+        lists = [pa.ListArray.from_arrays(found.offsets, each) for each in values]
+        return pa.table(lists, schema=self.schema)
+
+
+def output_of(command: str, model: Model, settings: Settings) -> Output:
+    """Choose the columns that `predict`, `transform` or `keywords` makes with this model."""
+    if command == "transform":
+        return VectorOutput(model)
+    if command == "keywords":
+        return KeywordOutput(KeywordFinder.of(model.vectorizer), settings.keywords)
+    return prediction_output(model, settings.predict)
+
+
+def prediction_output(model: Model, options: PredictSettings) -> PredictionOutput | TopicOutput:
+    """Choose between labels and topics, by the kind of run that the model is from."""
+    if model.fitted_topics is None:
+        return PredictionOutput(model, options)
+    if options != PredictSettings():
+        raise InputError(
+            "--top, --min-confidence and --probabilities are for a classifier, and this run has "
+            "topics. Leave them out: the column `topics` has every topic's share."
+        )
+    return TopicOutput(model)
 
 
 def predict_texts(model: Model, texts: Texts, options: PredictSettings) -> list[dict[str, Any]]:
     """Give each text the columns that `predict` would write for it."""
-    valid = as_texts(texts)
-    known = model.vectorizer.vocabulary.project(count_terms(valid, model.vectorizer.text))
-    rows = PredictionOutput(model, options).table(known, are_blank(valid)).to_pylist()
+    counted = CountedTexts.of(as_texts(texts), model.vectorizer)
+    rows = prediction_output(model, options).table(counted).to_pylist()
     for row in rows:
         if row.get("probabilities"):  # Arrow gives a map as a list of pairs.
             row["probabilities"] = dict(row["probabilities"])

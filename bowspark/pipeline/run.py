@@ -63,6 +63,6 @@ def topics(job: Job, request: Request, cache: CountCache, folder: Location) -> M
     found = find_topics(job, counts, vocabulary, settings.topics)
     write_topic_mixes(job, counts, vocabulary, found, folder)
 
-    model = Model(WeightPlan.plain(vocabulary, settings).vectorizer)
+    model = Model(WeightPlan.plain(vocabulary, settings).vectorizer, fitted_topics=found)
     described = found.topics(vocabulary.terms, settings.topics.words)
     return save(job, request, folder, counts, vocabulary, model, described)

@@ -14,7 +14,7 @@ from bowspark.lake.sink import Sink
 from bowspark.lake.spark_types import VECTOR, vector_column
 from bowspark.lake.storage import Location
 from bowspark.models.sample import Sample, sampled
-from bowspark.models.topics import SMALL_CORPUS, TopicModel
+from bowspark.models.topics import SMALL_CORPUS, TOPIC_MIX, TopicModel
 from bowspark.pipeline.count import CountedCorpus
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.vocabulary import ChosenVocabulary, Narrowed
@@ -27,7 +27,6 @@ _LEAST_TERMS = 1_000
 # scikit-learn's solver holds its documents in memory, so it learns from at most about this many.
 _MOST_ROWS = 50_000
 _MOST_CELLS = 10_000_000
-_MIX = pa.schema({"topic": pa.int32(), "topics": pa.list_(pa.float64())})
 
 
 def telling_terms(terms: pa.Table, census: Census, settings: Settings) -> Narrowed:
@@ -59,7 +58,7 @@ def write_topic_mixes(
 ) -> None:
     """Write each document's share of each topic, and its main one, to the run's `documents`."""
     job.progress.step("Writing each document's topics", "write")
-    corpus, schema = counts.corpus, pa.schema([*counts.corpus.schema, *_MIX])
+    corpus, schema = counts.corpus, pa.schema([*counts.corpus.schema, *TOPIC_MIX])
     sink = Sink(run / "documents", schema, corpus.partition_keys, corpus.writers_of_a_partition())
     counts.batches.write_rows(partial(_mixes, vocabulary.terms, model), sink)
     sink.confirmed(vocabulary.survey.census.rows().read)
@@ -76,8 +75,5 @@ def _sample(vocabulary: Vocabulary, share: float, batch: CountedDocuments) -> Sa
 
 
 def _mixes(vocabulary: Vocabulary, model: TopicModel, batch: CountedDocuments) -> pa.Table:
-    counts = vocabulary.project(batch.counts)
-    mixes = model.mixes(counts)
-    main = pa.array(mixes.argmax(axis=1), pa.int32(), mask=counts.getnnz(axis=1) == 0)
-    shares = pa.ListArray.from_arrays(np.arange(0, mixes.size + 1, mixes.shape[1]), mixes.ravel())
-    return batch.rows.append_column("topic", main).append_column("topics", shares)
+    mixes = model.table(vocabulary.project(batch.counts))
+    return batch.rows.append_column("topic", mixes[0]).append_column("topics", mixes[1])

@@ -27,6 +27,7 @@ _WITH_A_MODEL = (
     "predict",
     "predict --text",
     "transform",
+    "keywords",
     "evaluate",
     "explain",
     "search",
@@ -42,6 +43,7 @@ _USED = {
     "predict": (*_DATA_SET, "predict."),
     "predict --text": ("predict.", "input.encoding"),
     "transform": _DATA_SET,
+    "keywords": (*_DATA_SET, "keywords."),
     "evaluate": (*_INPUT, "report.examples"),
     "terms": (
         *_INPUT,

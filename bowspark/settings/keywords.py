@@ -13,6 +13,8 @@ from bowspark.settings.values import KINDS
 KEYWORDS = {key.partition(".")[2]: key for key in KINDS if not key.endswith(".enabled")} | {
     "keep": "input.keep",
     "keep_runs": "runs.keep",
+    "top": "predict.top",
+    "top_keywords": "keywords.top",
     "tune": "tune.enabled",
 }
 

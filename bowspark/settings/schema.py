@@ -159,6 +159,13 @@ class PredictSettings:
 
 
 @dataclass(frozen=True)
+class KeywordSettings:
+    """The `keywords` section: how many keywords to give each document."""
+
+    top: Positive = 10
+
+
+@dataclass(frozen=True)
 class OutputSettings:
     """The `output` section: whether new rows replace a data set's rows or are added to them."""
 
@@ -228,6 +235,7 @@ class Settings:
     training: TrainingSettings = TrainingSettings()
     tune: TuneSettings = TuneSettings()
     predict: PredictSettings = PredictSettings()
+    keywords: KeywordSettings = KeywordSettings()
     output: OutputSettings = OutputSettings()
     report: ReportSettings = ReportSettings()
     topics: TopicSettings = TopicSettings()

@@ -58,6 +58,12 @@ def stop_list(settings: TextSettings) -> tuple[str, ...]:
     return (*_chosen(settings.stop_words, settings.language), *settings.extra_stop_words)
 
 
+def function_word_terms(settings: TextSettings) -> pa.Array:
+    """Return the terms that words such as "the" and "how" give, where these settings keep them."""
+    words = [normalized(word, settings) for word in _chosen("default", settings.language)]
+    return word_rules(settings).terms(strings(words)).drop_null()
+
+
 def _chosen(choice: str | tuple[str, ...], language: str) -> list[str]:
     if not isinstance(choice, str):
         return list(choice)

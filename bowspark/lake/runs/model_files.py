@@ -23,6 +23,7 @@ from bowspark.models.decision import Offsets
 from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
+from bowspark.models.topics import TopicModel
 from bowspark.settings import TextSettings, WeightingSettings
 from bowspark.text.analyzer import analyzer_versions, check_available
 from bowspark.text.stemming import stemmer_version
@@ -53,6 +54,7 @@ class _ModelRecord:
     documents: int
     is_hashed: bool
     classifier: _ClassifierRecord | None
+    has_topics: bool = False
 
 
 def _vocabulary_table(vectorizer: Vectorizer) -> pa.Table:
@@ -82,7 +84,10 @@ def save_model(folder: Location, model: Model) -> None:
         files.write_table("terms.parquet", _vocabulary_table(vectorizer), use_dictionary=False)
         words = vectorizer.vocabulary.spellings.table
         files.write_table("words.parquet", words, use_dictionary=False)
+        if model.fitted_topics:
+            _save_array(files, "topics", model.fitted_topics.weights)
         record = _ModelRecord(
+            has_topics=model.fitted_topics is not None,
             text=vectorizer.text,
             weighting=vectorizer.weighting,
             versions=analyzer_versions(vectorizer.text),
@@ -111,6 +116,7 @@ def load_model(folder: Location) -> Model:
             Spellings(files.read_table("words.parquet")),
         )
         classifier = _load_classifier(files, record.classifier) if record.classifier else None
+        topics = TopicModel(_load_array(files, "topics")) if record.has_topics else None
     except DamagedRunError:
         raise
     except (ValueError, EOFError) as error:  # In format version 1, no checksum finds this first.
@@ -118,7 +124,7 @@ def load_model(folder: Location) -> Model:
     check_available(record.text)
     _check_stems(record, vocabulary.spellings)
     vectorizer = Vectorizer(record.text, record.weighting, vocabulary, terms["idf"].to_numpy())
-    return Model(vectorizer, classifier)
+    return Model(vectorizer, classifier, fitted_topics=topics)
 
 
 def _check_stems(record: _ModelRecord, spellings: Spellings) -> None:
@@ -141,8 +147,7 @@ def _check_stems(record: _ModelRecord, spellings: Spellings) -> None:
 
 def _save_classifier(files: FolderWriter, classifier: Classifier) -> _ClassifierRecord:
     for array in fields(classifier.scorer):
-        with files.create(f"{array.name}.npy") as stream:
-            np.save(stream, getattr(classifier.scorer, array.name), allow_pickle=False)
+        _save_array(files, array.name, getattr(classifier.scorer, array.name))
     return _ClassifierRecord(
         name=classifier.name,
         label_type=str(classifier.labels.type),
@@ -154,6 +159,14 @@ def _save_classifier(files: FolderWriter, classifier: Classifier) -> _Classifier
 def _load_classifier(files: FolderReader, record: _ClassifierRecord) -> Classifier:
     labels = pa.array(record.labels, pa.type_for_alias(record.label_type))
     kind = ForestScorer if record.name == "forest" else LinearScorer
-    contents = (io.BytesIO(files.read_bytes(f"{array.name}.npy")) for array in fields(kind))
-    scorer = kind(*(np.load(content, allow_pickle=False) for content in contents))
+    scorer = kind(*(_load_array(files, array.name) for array in fields(kind)))
     return Classifier(record.name, labels, scorer, **{n: getattr(record, n) for n in _DECIDING})
+
+
+def _save_array(files: FolderWriter, name: str, array: Any) -> None:
+    with files.create(f"{name}.npy") as stream:
+        np.save(stream, array, allow_pickle=False)
+
+
+def _load_array(files: FolderReader, name: str) -> Any:
+    return np.load(io.BytesIO(files.read_bytes(f"{name}.npy")), allow_pickle=False)
