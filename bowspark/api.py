@@ -28,7 +28,7 @@ from bowspark.commands import train as training
 from bowspark.engines.choice import is_table
 from bowspark.errors import InputError
 from bowspark.lake.inputs.formats.memory import as_table
-from bowspark.lake.inputs.sources import format_by_name
+from bowspark.lake.inputs.recognition import format_by_name
 from bowspark.lake.partitions import is_partition_folder
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.storage import arrow_location

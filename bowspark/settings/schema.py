@@ -59,6 +59,9 @@ class InputSettings:
     ] = "auto"  # fmt: skip
     encoding: str = "utf-8"
     header: bool | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    escape: str | None = None
     sheet: str | None = None
     labels: str | None = None
     test_labels: str | None = None

@@ -16,6 +16,7 @@ from bowspark.lake.inputs.columns import TESTED, is_text
 from bowspark.lake.inputs.corpus import DATA_FRAME, Corpus, Source
 from bowspark.lake.inputs.formats.document_files import DocumentFilesLayout
 from bowspark.lake.inputs.formats.memory import MemoryLayout
+from bowspark.lake.inputs.sources import reading_options
 from bowspark.lake.records import digest
 from bowspark.lake.storage import Entry
 from bowspark.lake.tables.snapshot import CorpusWithTables, TableRead
@@ -37,7 +38,7 @@ class Given:
 
 def given_inputs(corpus: Corpus, settings: InputSettings) -> list[Given]:
     """Name each input of a corpus by what stays the same when its content changes."""
-    options = (settings.format, settings.encoding, settings.header, settings.sheet)
+    options = reading_options(settings)
     given = [Given(Input(_real_path(file), "file", "empty")) for file in corpus.empty_files]
     files: dict[str, list[Source]] = defaultdict(list)
     in_memory = []

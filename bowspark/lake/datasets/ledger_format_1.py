@@ -31,7 +31,7 @@ from bowspark.lake.datasets.ledger import (
     hashes,
 )
 from bowspark.lake.inputs.corpus import DATA_FRAME
-from bowspark.lake.inputs.sources import format_by_name
+from bowspark.lake.inputs.recognition import format_by_name
 from bowspark.lake.partitions import parse_partition, partition_folder
 from bowspark.lake.records import FORMAT_VERSION
 from bowspark.lake.sink import stored_rows

@@ -5,14 +5,12 @@ opens each table to find its format and layout, and `document_sources` groups th
 """
 
 import posixpath
-import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from typing import IO
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -20,50 +18,19 @@ from bowspark.errors import DamagedInputError, InputError, UnreadableError, list
 from bowspark.lake.inputs.accounting import changed_error, is_unchanged
 from bowspark.lake.inputs.corpus import Source, identities
 from bowspark.lake.inputs.discovery import FoundFile
-from bowspark.lake.inputs.formats.columnar import (
-    ARROW_FILE_START,
-    ARROW_STREAM_START,
-    ArrowLayout,
-    OrcLayout,
-    is_orc,
-)
-from bowspark.lake.inputs.formats.delimited import DelimitedLayout, find_dialect
 from bowspark.lake.inputs.formats.document_files import DocumentFilesLayout
-from bowspark.lake.inputs.formats.excel import ExcelLayout
-from bowspark.lake.inputs.formats.fasttext import PREFIX, FastTextLayout, is_fasttext
+from bowspark.lake.inputs.formats.fasttext import PREFIX
 from bowspark.lake.inputs.formats.grid import guessed_field
-from bowspark.lake.inputs.formats.json_records import JsonLayout, is_json_lines
-from bowspark.lake.inputs.formats.lines import LinesLayout
-from bowspark.lake.inputs.formats.parquet import ParquetLayout
-from bowspark.lake.inputs.formats.text_files import head, is_gzipped
-from bowspark.lake.inputs.layout import DamageError, Layout, Part
-from bowspark.lake.inputs.names import simplified
+from bowspark.lake.inputs.formats.unpacking import is_about_the_data, is_archive_name, unpacked_name
+from bowspark.lake.inputs.layout import DamageError, Part
+from bowspark.lake.inputs.recognition import COLUMNAR, columnar_format, find_layout, format_by_name
 from bowspark.lake.partitions import is_partition_folder
 from bowspark.lake.records import digest
 from bowspark.lake.storage import Entry
 from bowspark.settings import InputSettings
 
-_FORMATS = {
-    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
-    ".orc": "orc",
-    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    ".json": "json",
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-}
-_COLUMNAR = ("parquet", "orc", "arrow")
 _UNLABELLED_FOLDERS = ("unsup", "unlabelled", "unlabeled")
 _FILES_IN_A_SOURCE = 2_000
-
-_GZIP_RATIO = 3
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def format_by_name(name: str) -> str | None:
-    """Return the format that a file's extension stands for, if any."""
-    name = name.lower()
-    return _FORMATS.get(posixpath.splitext(name.removesuffix(".gz"))[1])
 
 
 @dataclass(frozen=True)
@@ -82,17 +49,18 @@ def sort_files(files: list[FoundFile], settings: InputSettings) -> Sorted:
     """
     tables: list[FoundFile] = []
     documents: list[FoundFile] = []
-    inside = [file for file in files if not file.is_named]
+    names = {file.name for file in files}
+    inside = [file for file in files if not file.is_named and not _is_unpacked_in(names, file)]
     typed = [file for file in inside if format_by_name(file.name)]
-    others = [f for f in inside if not format_by_name(f.name) and not _is_about_the_data(f)]
+    others = [f for f in inside if not format_by_name(f.name) and not is_about_the_data(f.name)]
     if settings.format == "files":
-        documents = [file for file in files if not _is_about_the_data(file)]
-    elif settings.format != "auto" and not typed:
+        documents = [file for file in files if not is_about_the_data(file.name)]
+    elif not typed and (settings.format != "auto" or all(is_archive_name(f.name) for f in others)):
         tables = others
     elif len(others) > len(typed) and not _holds_rows(others[-1]):
         documents = others
-    elif any(format_by_name(file.name) in _COLUMNAR for file in typed):
-        tables = [f for f in typed if f.partition or format_by_name(f.name) in _COLUMNAR]
+    elif any(format_by_name(file.name) in COLUMNAR for file in typed):
+        tables = [f for f in typed if f.partition or format_by_name(f.name) in COLUMNAR]
         tables += [file for file in others if _holds_rows(file)]
     else:
         tables = typed + [file for file in others if _holds_rows(file)]
@@ -148,9 +116,14 @@ def _folder(file: FoundFile) -> str:
     return "/".join(name for name in file.name.split("/")[:-1] if not is_partition_folder(name))
 
 
-def _is_about_the_data(file: FoundFile) -> bool:
-    name = posixpath.basename(file.name).lower()
-    return name.startswith(("readme", "license", "licence")) or name in ("thumbs.db", "desktop.ini")
+def _is_unpacked_in(names: set[str], file: FoundFile) -> bool:
+    """Tell whether a packed table lies beside what it unpacks to, whose rows it would double.
+
+    gzip leaves no such copy, and two files with those names have always both been read.
+    """
+    plain = unpacked_name(file.name)
+    is_packed = file.name not in (plain, f"{plain}.gz")
+    return is_packed and plain in names and format_by_name(plain) is not None
 
 
 def _holds_rows(file: FoundFile) -> bool:
@@ -162,18 +135,8 @@ def _holds_rows(file: FoundFile) -> bool:
     with naming(file.entry.location), file.entry.location.open() as stream:
         has_labels = stream.read(len(PREFIX)) == PREFIX.encode()
         stream.seek(0)
-        is_table = has_labels or _columnar_format(stream) is not None
+        is_table = has_labels or columnar_format(stream) is not None
     return is_table or name.startswith("part-") or (bool(file.partition) and "." not in name)
-
-
-def _columnar_format(stream: IO[bytes]) -> str | None:
-    """Recognize Parquet, ORC or Arrow by the file's own bytes."""
-    start = stream.read(len(ARROW_FILE_START) + 1)
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    if start.startswith((ARROW_FILE_START + b"\0", ARROW_STREAM_START)):
-        return "arrow"
-    return "orc" if is_orc(stream) else None
 
 
 @dataclass(frozen=True)
@@ -230,72 +193,23 @@ def damage_error(damaged: dict[str, str]) -> InputError:
     )
 
 
+def reading_options(settings: InputSettings) -> tuple[object, ...]:
+    """List the settings that decide which rows a file gives.
+
+    Stored versions are digests of this, so a later setting is listed only where it is given.
+    """
+    first = (settings.format, settings.encoding, settings.header, settings.sheet)
+    dialect = (settings.delimiter, settings.quote, settings.escape)
+    return (*first, *dialect) if any(dialect) else first
+
+
 def _source(
     file: FoundFile, settings: InputSettings, known: set[str], labels: Entry | None
 ) -> Source:
     entries = (file.entry, labels) if labels else (file.entry,)
     with ExitStack() as stack:
         streams = [stack.enter_context(entry.location.open()) for entry in entries]
-        layout = _layout(streams, file, settings, known)
-    options = (settings.format, settings.encoding, settings.header, settings.sheet)
-    version = digest(identities(entries), layout.signature or (options, str(layout.schema)))
+        layout = find_layout(streams, file.name, file.entry.size, settings, known)
+    reading = layout.signature or (reading_options(settings), str(layout.schema))
+    version = digest(identities(entries), reading)
     return Source(file.name, file.partition, layout.schema, version, entries, layout)
-
-
-def _layout(
-    streams: list[IO[bytes]], file: FoundFile, settings: InputSettings, known: set[str]
-) -> Layout:
-    stream, encoding = streams[0], settings.encoding
-    columnar = _columnar_format(stream)
-    stream.seek(0)
-    start = stream.read(4)
-    stream.seek(0)
-    named: str | None = "lines" if len(streams) > 1 else settings.format
-    named = format_by_name(file.name) if named == "auto" else named
-    if not start and named in (*_COLUMNAR, "excel"):
-        raise DamageError("it has zero bytes")
-    match columnar or named:
-        case "parquet":
-            return ParquetLayout.of(stream)
-        case "orc":
-            return OrcLayout.of(stream)
-        case "arrow":
-            return ArrowLayout.of(stream, file.entry.size)
-    if start in _WORKBOOK_STARTS:
-        return ExcelLayout.of(stream, settings.sheet, known, settings.header)
-
-    size = file.entry.size * (_GZIP_RATIO if is_gzipped(stream) else 1)
-    text = head(stream, encoding)
-    if named == "lines":
-        return LinesLayout.of(stream, streams[1] if len(streams) > 1 else None, size, encoding)
-    if named == "fasttext" or (named is None and is_fasttext(text)):
-        return FastTextLayout.sized(size, encoding)
-    if not text.strip():  # Spark writes such a file for a partition without rows.
-        return Layout(schema=pa.schema([]), parts=[])
-    is_lines = named != "csv" and is_json_lines(text)
-    if (
-        is_lines
-        or named in ("json", "jsonl")
-        or (named is None and re.match(r'\s*\[\s*[{"]', text))
-    ):
-        is_lines = is_lines or (named == "jsonl" and not text.lstrip().startswith("["))
-        return JsonLayout.of(stream, text, size, encoding, is_lines)
-
-    dialect = find_dialect(text, known)
-    table = DelimitedLayout.of(text, size, encoding, dialect, known, settings.header)
-    if named == "csv" or settings.header is not None or _is_a_table(table, text, file.name, known):
-        return table
-    note = "Took each line for a document. For columns, pass --input-format csv."
-    return replace(LinesLayout.of(stream, None, size, encoding), notes=[note])
-
-
-def _is_a_table(table: DelimitedLayout, text: str, name: str, known: set[str]) -> bool:
-    """Tell whether a text file is a table.
-
-    Prose has commas too, so a .txt file needs tabs or a header that we know.
-    """
-    if table.grid.width > 1 and known & set(map(simplified, table.grid.header or ())):
-        return True
-    widths = [len(row) for row in table.dialect.reader(text) if row][table.grid.above :]
-    is_even = table.grid.width > 1 and widths.count(table.grid.width) >= 0.9 * len(widths)
-    return is_even and (table.dialect.separator == "\t" or ".txt" not in name.lower())

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bowspark.errors import InputError, UnreadableError
 from bowspark.lake.inputs.formats.text_files import check_row_size, decoded
-from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
+from bowspark.lake.inputs.layout import DamageError, Layout, Opener, Part, Rows
 
 _BATCH_CHARACTERS = 2**22
 
@@ -38,9 +38,9 @@ class DocumentFilesLayout(Layout):
         text = ""
         try:
             with opener(number) as stream:
-                for piece in decoded(stream, self.encoding, 2**16):
+                for piece in decoded(stream, self.encoding, 2**16, name=self.names[number]):
                     text += piece
                     check_row_size(len(text))
-        except (UnreadableError, OSError, EOFError) as error:
+        except (UnreadableError, DamageError, OSError) as error:
             raise InputError(f"Cannot read {self.names[number]}: {error}") from None
         return text

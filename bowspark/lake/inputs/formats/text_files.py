@@ -1,43 +1,45 @@
-"""Decode a text file, gzipped or not, in chunks of bounded size."""
+"""Decode a text file, packed or not, in chunks of bounded size."""
 
 import codecs
-import gzip
 import io
 from collections.abc import Iterator
-from functools import partial
 from typing import IO
 
 import webencodings
 
 from bowspark.errors import UnreadableError
 from bowspark.features.documents import MAX_DOCUMENT_BYTES
+from bowspark.lake.inputs.formats.file_types import check_is_text
+from bowspark.lake.inputs.formats.unpacking import Content
 
 HEAD_CHARACTERS = 2**18
 _BLOCK_BYTES = 2**20
-_GZIP = b"\x1f\x8b"
 # The largest row is a document and a little more.
 MOST_ROW_CHARACTERS = MAX_DOCUMENT_BYTES + 2**20
 
 
-def is_gzipped(stream: IO[bytes]) -> bool:
-    """Tell from its first two bytes whether a stream is gzipped, and rewind it."""
-    start = stream.read(2)
-    stream.seek(0)
-    return start == _GZIP
+def decoded(
+    stream: IO[bytes],
+    encoding: str,
+    block_bytes: int = _BLOCK_BYTES,
+    *,
+    name: str = "",
+    keep_returns: bool = False,
+) -> Iterator[str]:
+    """Unpack a file from its start and decode it, or raise if it is not text.
 
-
-def decoded(stream: IO[bytes], encoding: str, block_bytes: int = _BLOCK_BYTES) -> Iterator[str]:
-    """Decode a file's bytes as text.
-
-    A byte-order mark overrides `encoding`. Every kind of line end becomes a line feed.
+    A byte-order mark overrides `encoding`. Every kind of line end becomes a line feed, except that
+    `keep_returns` leaves a carriage return that stands alone. `name` helps to name a wrong format.
     """
-    content = gzip.GzipFile(fileobj=stream) if is_gzipped(stream) else stream
-    blocks = iter(partial(content.read, block_bytes), b"")
-    line_ends, line = io.IncrementalNewlineDecoder(None, translate=True), 1
+    content = Content(stream, name)
+    check_is_text(content.start, content.type, content.name, encoding)
+    blocks = content.blocks(block_bytes)
+    line_ends, line = io.IncrementalNewlineDecoder(None, translate=not keep_returns), 1
     try:
         fallback = webencodings.Encoding(encoding, codecs.lookup(encoding))
         for text in webencodings.iter_decode(blocks, fallback, "strict")[0]:
-            yield (text := line_ends.decode(text))
+            text = line_ends.decode(text)
+            yield text.replace("\r\n", "\n") if "\r" in text else text
             line += text.count("\n")
         yield line_ends.decode("", final=True)
     except UnicodeDecodeError as error:
@@ -48,11 +50,13 @@ def decoded(stream: IO[bytes], encoding: str, block_bytes: int = _BLOCK_BYTES) -
         ) from None
 
 
-def whole_lines(stream: IO[bytes], encoding: str, block_bytes: int = _BLOCK_BYTES) -> Iterator[str]:
-    """Yield a file's text in chunks that each end with a line feed."""
+def whole_lines(
+    stream: IO[bytes], encoding: str, block_bytes: int = _BLOCK_BYTES, *, keep_returns: bool = False
+) -> Iterator[str]:
+    """Yield a file's text in chunks that each end with a line end."""
     waiting: list[str] = []
-    for text in decoded(stream, encoding, block_bytes):
-        end = text.rfind("\n") + 1
+    for text in decoded(stream, encoding, block_bytes, keep_returns=keep_returns):
+        end = text.rfind("\n") + 1 or text.rfind("\r") + 1
         if end:
             yield "".join([*waiting, text[:end]])
             waiting = []
@@ -62,20 +66,14 @@ def whole_lines(stream: IO[bytes], encoding: str, block_bytes: int = _BLOCK_BYTE
         yield rest + "\n"
 
 
-def head(stream: IO[bytes], encoding: str) -> str:
+def head(stream: IO[bytes], encoding: str, *, keep_returns: bool = False) -> str:
     """Read the first lines, from which a file's layout is worked out."""
-    stream.seek(0)
     text = ""
-    for piece in whole_lines(stream, encoding, HEAD_CHARACTERS):
+    for piece in whole_lines(stream, encoding, HEAD_CHARACTERS, keep_returns=keep_returns):
         text += piece
-        if len(text) > HEAD_CHARACTERS // 2 and text.count("\n") > 3:
+        if len(text) > HEAD_CHARACTERS // 2 and text.count("\n") + text.count("\r") > 3:
             break
     stream.seek(0)
-    if text.count("\0") > len(text) // 10:
-        raise UnreadableError(
-            "it is not text, or it is UTF-16 without a byte-order mark. For the latter, pass "
-            "--encoding utf-16-le."
-        )
     return text
 
 
