@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import IO, Any
@@ -107,10 +108,11 @@ class Content:
         if not self.is_packed:
             return packed_size
         size = 0
-        for block in self.blocks(_MEASURED_BYTES):
-            size, used = size + len(block), self._file.tell()
-            if _MEASURED_BYTES < used < packed_size and size < _MOST_RATIO * used // 2:
-                return size * packed_size // used
+        with suppress(DamageError, OSError):  # The scan finds it, and names all damage at once.
+            for block in self.blocks(_MEASURED_BYTES):
+                size, used = size + len(block), self._file.tell()
+                if _MEASURED_BYTES < used < packed_size and size < _MOST_RATIO * used // 2:
+                    return size * packed_size // used
         return size
 
     def _inner_stream(self) -> Any:
