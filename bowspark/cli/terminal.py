@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from bowspark.spreadsheets import FORMULA_START
+
 # Control codes, line breaks, the overrides of text direction, and halves of surrogate pairs.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -21,7 +23,7 @@ def spreadsheet_text(value: object) -> object:
     """
     if not isinstance(value, str):
         return value
-    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
+    return ("'" if re.match(FORMULA_START, value) else "") + printable(value)
 
 
 def say(name: str, value: object) -> None:

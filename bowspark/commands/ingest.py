@@ -52,7 +52,7 @@ def _ingest(
     keep = settings.input.keep
     wanted = Wanted(label="if plain", keep=keep, keeps_all=not keep, group=partition_by)
     planner.keep_scans_in(out)
-    corpus = open_input(planner, inputs, out, wanted)
+    corpus = open_input(planner, inputs, planner.locate(out), wanted)
     new_key = _new_key(corpus)
     names = _output_names(corpus, new_key)
     fields = [field.with_name(names[field.name]) for field in corpus.schema if field.name in names]
@@ -68,7 +68,7 @@ def _ingest(
         make_rows=partial(_rows, names, new_key),
         old_versions=_format_1_versions(corpus),
     )
-    result = update_dataset(planner, corpus, out, writing, settings).result
+    result = update_dataset(planner, corpus, planner.locate(out), writing, settings).result
     return IngestResult(**vars(result), columns=schema.names)
 
 

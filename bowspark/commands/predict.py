@@ -3,13 +3,12 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from bowspark.arrays import Mask
 from bowspark.errors import InputError
@@ -32,6 +31,7 @@ from bowspark.pipeline.datasets import (
     open_input,
     update_dataset,
 )
+from bowspark.pipeline.destination import Destination, opened_destination, read_output
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.pipeline.outputs import CountedTexts, Output, output_of
 from bowspark.progress import Progress
@@ -77,8 +77,7 @@ class ApplyResult(DatasetResult):
 
     def to_pandas(self) -> Any:
         """Read the whole data set into memory."""
-        out = arrow_location(self.out)
-        return pq.read_table(out.native, filesystem=out.filesystem).to_pandas()
+        return read_output(self.out)
 
 
 class MemoryResult(ApplyResult):
@@ -106,14 +105,18 @@ def apply_model(
     index: Any = None,
 ) -> ApplyResult:
     """Write a row to `out` for each row of the input. `index` is that of a pandas input."""
-    work = partial(_apply, model, inputs, out, command, index, settings)
+
+    def work(planner: Planner) -> ApplyResult:
+        with opened_destination(planner, out, settings.output) as destination:
+            return _apply(model, inputs, destination, command, index, settings, planner)
+
     return run_job(settings, [model, *inputs, out], progress, work)
 
 
 def _apply(
     model: str,
     inputs: Sequence[Any],
-    out: str,
+    out: Destination,
     command: str,
     index: Any,
     settings: Settings,
@@ -129,8 +132,8 @@ def _apply(
     output = output_of(command, loaded, settings)
     refuse_unused(settings, output.command)
     wanted = Wanted(keep=settings.input.keep, usual=run.manifest.inputs.columns)
-    planner.keep_scans_in(out)
-    corpus = open_input(planner, inputs, out, wanted)
+    corpus = open_input(planner, inputs, out.folder, wanted)
+    out.check_apart_from(corpus)
     names = _output_names(corpus, output.schema)
     carried = [field.with_name(names[field.name]) for field in corpus.schema]
     schema = pa.schema([*carried, *output.schema, ("model_run", pa.string())])
@@ -148,8 +151,11 @@ def _apply(
         recipe=digest(recipe),
         old_versions={name: digest(recipe, own.fingerprint()) for name, own in partitions.items()},
     )
-    update = update_dataset(planner, corpus, out, writing, settings)
+    update = update_dataset(planner, corpus, out.folder, writing, settings)
     result = ApplyResult(**vars(update.result), model_run=run.name, partitions=_summaries(update))
+    if out.file:
+        out.deliver(update.files, schema, corpus.partition_keys)
+        return replace(result, out=str(out.file))
     if corpus.names == [IN_MEMORY]:
         if index is not None and settings.input.where:
             index = index[np.concatenate(list(_passing_in_memory(corpus)))]

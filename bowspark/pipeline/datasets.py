@@ -91,12 +91,12 @@ class Update:
     files: list[Location]
 
 
-def open_input(planner: Planner, inputs: Sequence[Any], out: str, wanted: Wanted) -> Corpus:
+def open_input(planner: Planner, inputs: Sequence[Any], out: Location, wanted: Wanted) -> Corpus:
     """Plan the input. Files that are all empty are still a change to a data set that exists."""
     try:
         return planner.open(inputs, wanted)
     except NoRowsError as error:
-        if not (error.empty_files and (planner.locate(out) / LEDGER).exists()):
+        if not (error.empty_files and (out / LEDGER).exists()):
             raise
         roots, schema = (
             [file.location for file in error.empty_files],
@@ -107,10 +107,10 @@ def open_input(planner: Planner, inputs: Sequence[Any], out: str, wanted: Wanted
 
 
 def update_dataset(
-    planner: Planner, corpus: Corpus, out: str, writing: Writing, settings: Settings
+    planner: Planner, corpus: Corpus, folder: Location, writing: Writing, settings: Settings
 ) -> Update:
     """Write the rows of new and changed input, and remove the rows that they replace."""
-    folder, flags = planner.locate(out), settings.output
+    flags = settings.output
     claim(folder, writing.command, corpus.roots)
     given = given_inputs(corpus, settings.input)
     is_derived = writing.command != OURS_BUT_INPUT

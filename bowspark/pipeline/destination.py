@@ -1,0 +1,102 @@
+"""Send a command's rows where `--out` says: to a data set, or through one into a single file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bowspark.errors import InputError
+from bowspark.lake.datasets.single_file import (
+    names_a_single_file,
+    read_single_file,
+    write_single_file,
+)
+from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.partitions import parse_partition
+from bowspark.lake.sink import stored_rows
+from bowspark.lake.storage import Location, arrow_location
+from bowspark.pipeline.job import Planner
+from bowspark.settings.schema import OutputSettings
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The data set that tasks write, and the single file to make of it, if one was asked for."""
+
+    folder: Location
+    file: Location | None = None
+
+    def __str__(self) -> str:
+        return str(self.file or self.folder)
+
+    def check_apart_from(self, corpus: Corpus) -> None:
+        """Refuse a file that is the input, or that the next run would take for a part of it."""
+        for root in corpus.roots:
+            if self.file and root.contains(self.file):
+                raise InputError(
+                    f"--out {self.file} overlaps the input {root}. Choose a file elsewhere, so "
+                    "that output is never mixed with input."
+                )
+
+    def deliver(
+        self,
+        files: Sequence[Location],
+        schema: pa.Schema,
+        partition_keys: Sequence[str],
+        largest_first: str | None = None,
+    ) -> None:
+        """Join the data set's files into the single file, with their partitions as columns."""
+        if self.file is None:
+            return
+        keys = [key for key in partition_keys if key not in schema.names]
+        tables: Iterable[pa.Table] = self._rows(files, keys)
+        if largest_first and files:
+            tables = [pa.concat_tables(tables).sort_by([(largest_first, "descending")])]
+        write_single_file(self.file, [*schema.names, *keys], tables)
+
+    def _rows(self, files: Sequence[Location], keys: Sequence[str]) -> Iterator[pa.Table]:
+        for file in files:
+            partition = parse_partition(file.parent.below(self.folder))
+            for rows in stored_rows(file):
+                for key in keys:
+                    value = pa.scalar(partition.get(key), pa.string())
+                    rows = rows.append_column(key, pa.repeat(value, len(rows)))
+                yield rows
+
+
+@contextmanager
+def opened_destination(
+    planner: Planner, out: str, settings: OutputSettings
+) -> Iterator[Destination]:
+    """Give `--out` itself or, for a single file, a hidden folder beside it that is then removed."""
+    target = planner.locate(out)
+    if not names_a_single_file(target):
+        planner.keep_scans_in(out)
+        yield Destination(target)
+        return
+    if settings.append or settings.only_new or settings.drop_missing:
+        raise InputError(
+            f"{target} is written whole each time, so --append, --only-new and --drop-missing "
+            "cannot work. Give --out a folder."
+        )
+    # A file has no ledger, so nothing shows that it is ours, or that nobody has edited it.
+    if target.exists() and not settings.overwrite:
+        raise InputError(
+            f"{target} exists. Pass --overwrite to replace it, or choose another name."
+        )
+    scratch = target.temporary()
+    try:
+        yield Destination(scratch, target)
+    finally:
+        scratch.delete()
+
+
+def read_output(path: str) -> Any:
+    """Read a whole data set, or a single file, into a pandas table."""
+    out = arrow_location(path)
+    if names_a_single_file(out):
+        return read_single_file(out)
+    return pq.read_table(out.native, filesystem=out.filesystem).to_pandas()
