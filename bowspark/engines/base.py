@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from bowspark.arrays import Floats
 from bowspark.errors import DamagedCountsError
-from bowspark.features.documents import CountedDocuments, Documents
+from bowspark.features.documents import Documents
+from bowspark.lake.count_packs import PackFile
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.sink import Sink
@@ -52,8 +53,12 @@ class Batches(ABC, Generic[T]):
     size: int  # About how many bytes will be read.
 
     @abstractmethod
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Batches[U]":
+        """Replace each batch by those that a function makes of it, whenever they are read."""
+
     def map(self, function: Callable[[T], U]) -> "Batches[U]":
         """Apply a function to each batch, whenever the batches are read."""
+        return self.flat_map(lambda batch: (function(batch),))
 
     def total(self, state_of: Callable[[T], S]) -> S | None:
         """Merge the states of all batches. Return None if there is no batch."""
@@ -114,8 +119,10 @@ class Route(Protocol):
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> Batches[pa.RecordBatch]:
         """Read Parquet files that we wrote."""
 
-    def counted(self, packs: Sequence[Entry]) -> Batches[CountedDocuments]:
-        """Read stored counts."""
+    def packs(
+        self, files: Sequence[PackFile], schema: pa.Schema, tasks: int | None = None
+    ) -> Batches[pa.RecordBatch]:
+        """Read these columns of stored counts, in at most so many tasks if that is given."""
 
 
 class Engine(Protocol):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -10,14 +11,14 @@ import pyarrow as pa
 from bowspark.engines.base import Batches, K, Keyed, Mllib, S, States, Step, T, Then, U, WritingStep
 from bowspark.engines.tasks import Parallelism, Reader, Task
 from bowspark.errors import DamagedInputError
-from bowspark.features.documents import CountedDocuments, Documents
-from bowspark.lake.count_cache import read_pack
+from bowspark.features.documents import Documents
+from bowspark.lake.count_packs import PackFile, read_pack
 from bowspark.lake.inputs.corpus import Corpus, Source
 from bowspark.lake.inputs.layout import Part, Share
 from bowspark.lake.inputs.reading import evenly_batched, read_part
 from bowspark.lake.runs.stored_vectors import read_batches
 from bowspark.lake.sink import Sink, sink_writer
-from bowspark.lake.storage import Entry, Location
+from bowspark.lake.storage import Entry
 from bowspark.settings import TextSettings
 from bowspark.states import AnyOne
 from bowspark.text.analyzer import batch_bytes
@@ -71,10 +72,19 @@ class DirectRoute:
         return damage_by_file(self._batches(self._parts(corpus, read)).reduce_by_key(iter))
 
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> Batches[pa.RecordBatch]:
-        return self._files(files, read_batches)
+        # Our files have small row groups, so any number of tasks can share one.
+        return self._batches(
+            [(Part(f.size, most_readers=f.size), partial(read_batches, f.location)) for f in files]
+        )
 
-    def counted(self, packs: Sequence[Entry]) -> Batches[CountedDocuments]:
-        return self._files(packs, read_pack)
+    def packs(
+        self, files: Sequence[PackFile], schema: pa.Schema, tasks: int | None = None
+    ) -> Batches[pa.RecordBatch]:
+        parts: list[tuple[Part, Reader]] = [
+            (Part(f.size, most_readers=f.row_groups), partial(read_pack, schema, f.location))
+            for f in files
+        ]
+        return self._batches(parts, task_count=tasks)
 
     def _parts(
         self, corpus: Corpus, read: Callable[[Source, Part, pa.Schema, Share], Iterator[Any]]
@@ -89,23 +99,15 @@ class DirectRoute:
             for part in source.parts
         ]
 
-    def _files(
-        self, files: Sequence[Entry], read: Callable[[Location, Share], Iterator[T]]
-    ) -> Batches[T]:
-        """Read Parquet files that we wrote.
-
-        They have small row groups, so any number of tasks can share one.
-        """
-        return self._batches(
-            [(Part(f.size, most_readers=f.size), partial(read, f.location)) for f in files]
-        )
-
     def _batches(
         self,
         parts: list[tuple[Part, Reader]],
         prepare: Callable[[Iterator[Any]], Iterator[Any]] = iter,
+        task_count: int | None = None,
     ) -> Batches[Any]:
-        tasks, size = self.runner.parallelism().tasks(parts), sum(part.size for part, _ in parts)
+        usual = self.runner.parallelism()
+        parallelism = replace(usual, partitions=task_count or usual.partitions)
+        tasks, size = parallelism.tasks(parts), sum(part.size for part, _ in parts)
         return DirectBatches(self.runner, tasks, size, lambda task: prepare(task.read()))
 
 
@@ -121,10 +123,13 @@ class DirectBatches(Batches[T]):
     size: int
     read: Callable[[Task], Iterator[T]]
 
-    def map(self, function: Callable[[T], U]) -> Batches[U]:
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> Batches[U]:
         read = self.read
         return DirectBatches(
-            self.runner, self.tasks, self.size, lambda task: map(function, read(task))
+            self.runner,
+            self.tasks,
+            self.size,
+            lambda task: chain.from_iterable(map(function, read(task))),
         )
 
     def _reduce(self, step: Step[T, K, S], then: Then | None) -> States:

@@ -62,6 +62,11 @@ class Census(Composite):
             table = pa.concat_tables([table, more])
         return cls(Sums(table, ["label", "split"]), irregular_sums(documents.irregular))
 
+    @classmethod
+    def restored(cls, sums: pa.Table, irregular_rows: pa.Table) -> "Census":
+        """Make a census again from the tables of its fields."""
+        return cls(Sums(sums, ["label", "split"]), Sums(irregular_rows, ["reason"]))
+
     def total(self, column: str, split: Split | None = None) -> int:
         """Add up one of the figures of `of`, such as `rows` or `cells`, over a split or all."""
         table = self.sums.table() if split is None else self._of(split)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from bowspark.arrays import Ints, grouping, string_bytes
 from bowspark.states import Composite
 
+MOST_REMEMBERED_TEXTS = 100_000  # Of a run's training texts.
 _ODD_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 

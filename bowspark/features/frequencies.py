@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from bowspark.arrays import STRING, Ints, Mask, string_bytes, strings, whole
 from bowspark.errors import InputError, listing
+from bowspark.features.blocks import row_slices
 from bowspark.features.counts import Counts
 from bowspark.features.sums import Sums
 from bowspark.features.vocabulary import bucket_names, hash_columns, moved
@@ -24,14 +25,28 @@ def no_frequencies() -> Sums:
     return Sums(FREQUENCIES.empty_table(), ["term"], folded=True)
 
 
-def frequencies(counts: Counts) -> Sums:
-    """Count how often each term of a batch occurs, and in how many documents."""
-    matrix = counts.matrix
-    columns = matrix.indices.astype(np.intp)
-    doc_counts = np.bincount(columns, minlength=matrix.shape[1])
-    term_counts = np.bincount(columns, matrix.data, matrix.shape[1]).astype(np.int64)
-    table = pa.table([counts.terms, term_counts, doc_counts], schema=FREQUENCIES)
-    return Sums(table.filter(doc_counts > 0), ["term"], folded=True)
+def frequency_table(counts: Counts, rows: Mask, hash_buckets: int | None) -> pa.Table:
+    """Count how often each term, or else each hash bucket, occurs in these rows, and in how many.
+
+    The table has all of the batch's terms in their order, even those that only other rows hold.
+    """
+    terms, targets = counts.terms, None
+    if hash_buckets:
+        buckets, targets = np.unique(hash_columns(terms, hash_buckets), return_inverse=True)
+        terms = bucket_names(buckets)
+    term_counts, doc_counts = np.zeros(len(terms)), np.zeros(len(terms), np.int64)
+    for own, whole_slice in row_slices(counts.matrix):
+        matrix = whole_slice if rows[own].all() else whole_slice[rows[own]]
+        matrix = matrix if targets is None else moved(matrix, targets, len(terms))
+        columns = matrix.indices.astype(np.intp)
+        doc_counts += np.bincount(columns, minlength=len(terms))
+        term_counts += np.bincount(columns, matrix.data, len(terms))
+    return pa.table([terms, term_counts.astype(np.int64), doc_counts], schema=FREQUENCIES)
+
+
+def frequency_sums(table: pa.Table) -> Sums:
+    """Make totals of the terms that occur, from a `frequency_table`."""
+    return Sums(table.filter(table["doc_count"].to_numpy() > 0), ["term"], folded=True)
 
 
 def bucket_count(size: int) -> int:
@@ -70,16 +85,6 @@ def with_terms_listed(settings: VocabularySettings) -> VocabularySettings:
     if not terms:
         raise InputError("vocabulary.terms is empty. List some terms, or remove the setting.")
     return replace(settings, terms=terms)
-
-
-def countable(counts: Counts, settings: VocabularySettings) -> Counts:
-    """Return the counts of which frequencies are taken: by term, or by the terms' hash buckets."""
-    if not settings.hash_buckets:
-        return counts
-    buckets, targets = np.unique(
-        hash_columns(counts.terms, settings.hash_buckets), return_inverse=True
-    )
-    return Counts(moved(counts.matrix, targets, len(buckets)), bucket_names(buckets))
 
 
 def cut_offs(

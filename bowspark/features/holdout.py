@@ -37,6 +37,7 @@ class Splitter(Protocol):
         """Return a rule under which all rows with these labels train."""
 
 
+@dataclass(frozen=True)
 class AllRows:
     """Learns from every row, labelled or not, as `vectorize` and `topics` do."""
 

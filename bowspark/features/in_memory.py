@@ -8,7 +8,12 @@ import pyarrow as pa
 
 from bowspark.arrays import string_bytes
 from bowspark.features.counts import Counts, count_terms
-from bowspark.features.frequencies import Candidates, countable, frequencies, no_frequencies
+from bowspark.features.frequencies import (
+    Candidates,
+    frequency_sums,
+    frequency_table,
+    no_frequencies,
+)
 from bowspark.features.sums import Sums
 from bowspark.features.vocabulary import Vocabulary
 from bowspark.machine import usable_cores
@@ -36,7 +41,8 @@ def count_all(texts: pa.Array, settings: TextSettings) -> list[Counts]:
 def add_frequencies(totals: Sums, parts: list[Counts], settings: VocabularySettings) -> Sums:
     """Add these batches' term and document frequencies to `totals`, and return it."""
     for counts in parts:
-        totals.merge(frequencies(countable(counts, settings)))
+        every_row = np.ones(counts.matrix.shape[0], bool)
+        totals.merge(frequency_sums(frequency_table(counts, every_row, settings.hash_buckets)))
     return totals
 
 

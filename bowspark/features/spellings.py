@@ -4,6 +4,7 @@ A spelling is a stem together with one word that gave it. A run stores its spell
 word may be a name or a number, so each spelling carries the number of rows known to hold it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -130,6 +131,16 @@ def spellings_in_rows(spellings: pa.Table, kept: Mask) -> pa.Table:
         after[stays],
         (np.cumsum(kept) - 1).take(rows.take(cells)),
     )
+
+
+def joined_spellings(batches: Sequence[tuple[pa.Table, int]]) -> pa.Table:
+    """Join the spellings of consecutive batches, given with each batch's number of rows."""
+    rows, first_row = [], 0
+    for spellings, count in batches:
+        rows.append(np.frombuffer(spellings.schema.metadata[_ROWS], "<u4") + np.uint32(first_row))
+        first_row += count
+    table = pa.concat_tables([spellings for spellings, _ in batches]).combine_chunks()
+    return table.replace_schema_metadata({_ROWS: np.concatenate(rows).astype("<u4").tobytes()})
 
 
 def spellings_in_use(spellings: pa.Table, terms: pa.Array) -> pa.Table:

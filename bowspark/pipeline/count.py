@@ -1,20 +1,33 @@
 """The count step: tokenize the files that have no stored counts yet."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from math import ceil
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from bowspark import __version__
 from bowspark.engines.base import Batches, Route
 from bowspark.errors import InputError
+from bowspark.features.blocks import in_blocks, in_slices
 from bowspark.features.documents import CountedDocuments, Documents, count_documents
+from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows, irregular_sums, irregular_totals
 from bowspark.features.spellings import MOST_IN_A_BATCH
-from bowspark.lake.count_cache import CountCache, Pack, packed
+from bowspark.features.summaries import Summary, SummaryPlan, summarize
+from bowspark.lake.count_cache import CountCache, Index, Pack, crowded
+from bowspark.lake.count_packs import (
+    HELD_OUT_ROWS,
+    SUMMARIES,
+    WHOLE_BLOCKS,
+    WITHOUT_COUNTS,
+    WITHOUT_SPELLINGS,
+    View,
+    packed,
+)
 from bowspark.lake.inputs.accounting import check_all_read
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.records import digest
@@ -24,42 +37,126 @@ from bowspark.settings import TextSettings
 from bowspark.states import Composite, Total
 from bowspark.text.analyzer import analyzer_versions
 
+# Raise it when the same file and settings give other rows, labels, hashes or terms. Releases that
+# leave it alone keep their users' counts.
+TERMS_VERSION = 1
+_BYTES_FOR_A_REWRITER = 2**26
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class StoredCounts:
+    """Packs in the cache, and the plan by which their blocks were summarized."""
+
+    route: Route
+    cache: CountCache
+    packs: Sequence[Pack]
+    plan: SummaryPlan
+
+    def read(self, view: View[T], tasks: int | None = None) -> Batches[T]:
+        """Read one view of every block."""
+        files = self.cache.files_of(self.packs, view.sections)
+        return self.route.packs(files, view.schema(), tasks).flat_map(view.unpacked)
+
 
 @dataclass(frozen=True)
 class CountedCorpus:
-    """Each document's term counts, stored where later steps can read them as often as they need."""
+    """Each document's term counts, stored where later steps can read them as often as they need.
+
+    Each method reads as little as it can: with a cache, only its own sections of the packs.
+    """
 
     corpus: Corpus
     text: TextSettings
-    batches: Batches[CountedDocuments]
+    stored: StoredCounts | Batches[CountedDocuments]  # The cache, or what the engine keeps.
     files: FileCounts
-    rows: int | None = None  # How many rows the batches must hold, where the cache knows.
+    rows: int | None = None  # How many rows the blocks must hold, where the cache knows.
+
+    @property
+    def batches(self) -> Batches[CountedDocuments]:
+        """Every row, in batches of a modest size."""
+        return self.blocks().flat_map(in_slices)
+
+    def blocks(self, view: View[CountedDocuments] = WITHOUT_SPELLINGS) -> Batches[CountedDocuments]:
+        """Give every row, in large blocks that have at least what the view has."""
+        return self.stored.read(view) if isinstance(self.stored, StoredCounts) else self.stored
+
+    def summaries(self, splitter: Splitter, hash_buckets: int | None) -> Batches[Summary]:
+        """Give each block's summary: the stored one, if that was made by the same rules."""
+        if isinstance(self.stored, StoredCounts):
+            plan = self.stored.plan
+            if plan.splitter() == splitter and plan.hash_buckets == hash_buckets:
+                return self.stored.read(SUMMARIES)
+        with_ids = _sources_with_ids(self.corpus)
+        return self.blocks(WHOLE_BLOCKS).map(partial(summarize, splitter, hash_buckets, with_ids))
+
+    def held_out(self, splitter: Splitter) -> Batches[CountedDocuments]:
+        """Give batches that have every row which the splitter holds out, and perhaps others."""
+        share = splitter.share if isinstance(splitter, Holdout) else 1
+        if isinstance(self.stored, StoredCounts) and share <= (self.stored.plan.holdout or 0):
+            return self.stored.read(HELD_OUT_ROWS)
+        return self.batches
+
+    def without_counts(self) -> Batches[pa.Table]:
+        """Give only the `rows` of every block."""
+        if isinstance(self.stored, StoredCounts):
+            return self.stored.read(WITHOUT_COUNTS)
+        return self.stored.map(lambda block: block.rows)
 
 
 def count(
-    job: Job, corpus: Corpus, cache: CountCache, text: TextSettings, max_classes: int | None = None
+    job: Job,
+    corpus: Corpus,
+    cache: CountCache,
+    text: TextSettings,
+    max_classes: int | None = None,
+    plan: SummaryPlan | None = None,
 ) -> CountedCorpus:
-    """Bring the cache to hold exactly the corpus's rows, reading only the files that it lacks."""
-    recipe, keys = text_recipe(text), {source.key for source in corpus.sources}
-    stock = cache.stock(recipe, keys)
-    packs, rows = list(stock.clean), dict(stock.rows)
-    if stock.mixed:
-        job.progress.step("Forgetting changed and deleted files", "count")
-        mixed = job.route.counted(cache.files_of(stock.mixed))
-        packs += _store(mixed.map(partial(_only_sources, np.array(list(rows)))), cache).packs
-    unread = corpus.only(source for source in corpus.sources if source.key not in stock.rows)
+    """Bring the cache to hold exactly the corpus's rows, reading only the files that it lacks.
+
+    Without a plan for the summaries, the cache keeps the one that it has.
+    """
+    index, recipe = cache.index(), text_recipe(text)
+    plan = plan or index.plan
+    index = _tidied(job, corpus, cache, index if index.recipe == recipe else Index(recipe), plan)
+    unread = corpus.only(source for source in corpus.sources if source.key not in index.rows)
     if unread.sources:
         documents = job.route.documents(unread, text)
         job.progress.step("Counting words", "count")
-        stored = _store(documents.map(partial(count_batch, text, max_classes)), cache)
-        check_all_read(unread.unfiltered(), stored.rows.total() + stored.filtered)
-        job.progress.counted(files=unread.files, rows=stored.rows.total())
-        packs += stored.packs
-        rows |= {source.key: stored.rows[source.key] for source in unread.sources}
-    cache.record(recipe, rows, packs)
+        new = _store(documents.map(partial(count_batch, text, max_classes)), unread, cache, plan)
+        check_all_read(unread.unfiltered(), new.rows.total() + new.filtered)
+        job.progress.counted(files=unread.files, rows=new.rows.total())
+        rows = {source.key: new.rows[source.key] for source in unread.sources}
+        index = replace(index, rows=index.rows | rows, packs=index.packs + new.packs)
+    cache.record(index)
     files = FileCounts(read=unread.files, reused=corpus.files - unread.files)
-    batches = job.route.counted(cache.files_of(packs))
-    return CountedCorpus(corpus, text, batches, files, sum(rows.values()))
+    stored = StoredCounts(job.route, cache, index.packs, plan)
+    return CountedCorpus(corpus, text, stored, files, sum(index.rows.values()))
+
+
+def forget_other_sources(job: Job, corpus: Corpus, cache: CountCache) -> None:
+    """Take all that is not in the corpus out of the cache, for a call that makes no new run."""
+    index = cache.index()
+    if index.rows.keys() - {source.key for source in corpus.sources}:
+        cache.record(_tidied(job, corpus, cache, index, index.plan))
+
+
+def _tidied(job: Job, corpus: Corpus, cache: CountCache, index: Index, plan: SummaryPlan) -> Index:
+    """Rewrite the packs that hold other rows than the corpus's, have another plan or are small."""
+    index = cache.usable(index, {source.key for source in corpus.sources})
+    mixed = [pack for pack in index.packs if not all(key in index.rows for key in pack.sources)]
+    due = {pack.name for pack in mixed + crowded(index.packs)}
+    rewritten = [pack for pack in index.packs if pack.name in due or plan != index.plan]
+    if not rewritten:
+        return replace(index, plan=plan)
+    step = "Forgetting changed and deleted files" if mixed else "Rearranging the stored counts"
+    job.progress.step(step, "count")
+    # Few tasks, since each writes a pack of its own.
+    tasks = ceil(sum(pack.size for pack in rewritten) / _BYTES_FOR_A_REWRITER)
+    old = StoredCounts(job.route, cache, rewritten, index.plan)
+    left = old.read(WHOLE_BLOCKS, tasks).map(partial(_only_sources, np.array(list(index.rows))))
+    kept = [pack for pack in index.packs if pack.name not in due and plan == index.plan]
+    return replace(index, plan=plan, packs=kept + _store(left, corpus, cache, plan).packs)
 
 
 def counted_afresh(
@@ -73,7 +170,7 @@ def counted_afresh(
 
 def text_recipe(text: TextSettings) -> str:
     """Digest all that decides which terms a text has."""
-    return digest(text, analyzer_versions(text), __version__)
+    return digest(text, analyzer_versions(text), TERMS_VERSION)
 
 
 def count_batch(text: TextSettings, max_classes: int | None, batch: Documents) -> CountedDocuments:
@@ -102,7 +199,7 @@ def check_class_count(classes: int, rows: int, terms: int, most: int) -> None:
 
 @dataclass(frozen=True)
 class _Written(Composite):
-    batches: int = 0
+    blocks: int = 0
     filtered: int = 0
     rows: Total[Counter[int]] = field(default_factory=lambda: Total(Counter()))
 
@@ -114,23 +211,35 @@ class _Stored:
     filtered: int  # The rows that `--where` left out.
 
 
-def _store(counted: Batches[CountedDocuments], cache: CountCache) -> _Stored:
+def _store(
+    counted: Batches[CountedDocuments], corpus: Corpus, cache: CountCache, plan: SummaryPlan
+) -> _Stored:
     sink = cache.new_sink()
-    written = counted.write(_packs, sink).get(0, _Written())
-    return _Stored(cache.packs_in(sink, written.batches), written.rows.value, written.filtered)
+    step = partial(_packs, plan, _sources_with_ids(corpus))
+    written = counted.write(step, sink).get(0, _Written())
+    return _Stored(cache.packs_in(sink, written.blocks), written.rows.value, written.filtered)
 
 
-def _packs(batches: Iterator[CountedDocuments]) -> Iterator[pa.Table | tuple[int, _Written]]:
-    for batch in batches:
-        if len(batch) or len(batch.irregular):
-            sources = batch.column("source").value_counts().to_pylist()
-            rows = Counter({s["values"]: s["counts"] for s in sources})
-            filtered = filtered_rows(irregular_totals(irregular_sums(batch.irregular)))
-            yield 0, _Written(1, filtered, Total(rows))
-            yield packed(batch)
+def _sources_with_ids(corpus: Corpus) -> list[int]:
+    return [source.key for source in corpus.sources if "id" in source.columns]
 
 
-def _only_sources(keys: np.typing.ArrayLike, batch: CountedDocuments) -> CountedDocuments:
-    left = batch.filter(np.isin(batch.column("source").to_numpy(), keys))
+def _packs(
+    plan: SummaryPlan, with_ids: list[int], batches: Iterator[CountedDocuments]
+) -> Iterator[pa.Table | tuple[int, _Written]]:
+    splitter = plan.splitter()
+    for block in in_blocks(batch for batch in batches if len(batch) or len(batch.irregular)):
+        sources = block.column("source").value_counts().to_pylist()
+        rows = Counter({s["values"]: s["counts"] for s in sources})
+        filtered = filtered_rows(irregular_totals(irregular_sums(block.irregular)))
+        yield 0, _Written(1, filtered, Total(rows))
+        summary = summarize(splitter, plan.hash_buckets, with_ids, block)
+        yield packed(block, splitter.splits(block) == Split.TEST, summary)
+
+
+def _only_sources(keys: np.typing.ArrayLike, block: CountedDocuments) -> CountedDocuments:
+    """Drop the rows of other sources, and with them every term and spelling that only they had."""
+    left = block.filter(np.isin(block.column("source").to_numpy(), keys))
     irregular = left.irregular.filter(np.isin(left.irregular["source"].to_numpy(), keys))
-    return CountedDocuments(left.counts.without_unused_terms(), left.rows, irregular)
+    counts = left.counts if left is block else left.counts.without_unused_terms()
+    return CountedDocuments(counts, left.rows, irregular)

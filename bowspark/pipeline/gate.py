@@ -265,7 +265,8 @@ def _metrics_on(
 ) -> Metrics | None:
     text = model.vectorizer.text
     if text == new.vectorizer.text and rows.version_1_share is None:
-        return score(count(job, request.corpus, cache, text).batches, model, rows.holdout).metrics
+        held_out = count(job, request.corpus, cache, text).held_out(rows.holdout)
+        return score(held_out, model, rows.holdout).metrics
     documents = job.route.documents(request.corpus, text)
     if rows.version_1_share is not None:
         documents = documents.map(partial(_held_out_in_version_1, rows.version_1_share))

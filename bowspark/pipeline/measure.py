@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+import pyarrow as pa
+
 from bowspark.arrays import Floats
 from bowspark.engines.base import Batches
 from bowspark.errors import InputError, listing
@@ -12,6 +14,7 @@ from bowspark.features.documents import CountedDocuments, Documents, checked_tex
 from bowspark.features.duplicates import Overlap, TextSample
 from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows
+from bowspark.features.labels import RowLabels
 from bowspark.features.sums import Sums
 from bowspark.features.text_hashes import text_hashes
 from bowspark.lake.inputs.accounting import check_all_read
@@ -63,7 +66,8 @@ def measure(
         return Measured(Scored())
     job.progress.step("Measuring", "measure")
     if test is None:
-        scored, notes = score(counts.batches, model, vocabulary.survey.splitter), []
+        splitter = vocabulary.survey.splitter
+        scored, notes = score(counts.held_out(splitter), model, splitter), []
     else:
         scored = score_corpus(job, test, model)
         if scored.metrics is None or scored.texts is None:
@@ -71,7 +75,7 @@ def measure(
                 f"The test set from {listing(test.names)} has no labelled row. "
                 "Check --test or --test-where."
             )
-        notes = _overlap_notes(counts.batches, scored.texts)
+        notes = _overlap_notes(counts.without_counts(), scored.texts)
     job.progress.counted(rows=scored.rows.held_out)
     quotes = quote(job, test or counts.corpus, model, scored.mistakes) if report.examples else {}
     return Measured(scored, quotes, notes)
@@ -146,9 +150,9 @@ def _scores(
     )
 
 
-def _overlap_notes(training: Batches[CountedDocuments], tested: TextSample) -> list[str]:
-    def overlap_of(batch: CountedDocuments) -> Overlap:
-        return tested.overlap(batch.column("text_hash").to_numpy()[batch.labels().is_labelled()])
+def _overlap_notes(training: Batches[pa.Table], tested: TextSample) -> list[str]:
+    def overlap_of(rows: pa.Table) -> Overlap:
+        return tested.overlap(rows["text_hash"].to_numpy()[RowLabels.of(rows).is_labelled()])
 
     overlap = training.total(overlap_of)
     if not (overlap and overlap.found):

@@ -11,6 +11,7 @@ from bowspark.lake.runs.manifest import Manifest
 from bowspark.lake.runs.store import Pointer, Run, RunStore
 from bowspark.lake.storage import Location
 from bowspark.models.comparing import ClassChanges
+from bowspark.pipeline.count import forget_other_sources
 from bowspark.pipeline.gate import objections
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.request import Request
@@ -56,6 +57,8 @@ def publish(
     """Find or make the run, put it through the gate, write its manifest, and move the pointer."""
     finished_before, before = store.finished(), store.pointer()
     found = _equal_run(store, request.fingerprint())
+    if found:  # A later run may have counted rows that have been erased since.
+        forget_other_sources(job, request.corpus, cache)
     folder = store.folder(lease.run)
     run = found or Run(folder, make(job, request, cache, folder))
     was_published = before is not None and before.run == run.name

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from bowspark import __version__
 from bowspark.features.frequencies import with_terms_listed
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.records import digest
@@ -31,6 +32,7 @@ class Request:
         settings = self.settings
         left_alone = sorted(key for key in settings.given if key.startswith(MODEL_SECTIONS))
         return digest(
+            __version__,
             self.command,
             [corpus.fingerprint() for corpus in self.corpora()],
             [getattr(settings, section) for section in (*RESULT_SECTIONS, "report")],

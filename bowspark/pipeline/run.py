@@ -1,6 +1,7 @@
 """The three jobs that make a run, each as its steps in order."""
 
 from bowspark.features.holdout import AllRows, Holdout
+from bowspark.features.summaries import SummaryPlan
 from bowspark.lake.count_cache import CountCache
 from bowspark.lake.runs.manifest import Manifest
 from bowspark.lake.storage import Location
@@ -24,7 +25,8 @@ def train(job: Job, request: Request, cache: CountCache, folder: Location) -> Ma
     refits = options.refit and options.holdout > 0
     sink = vector_sink(folder, request.corpus) if options.vectors else None
 
-    counts = count(job, request.corpus, cache, settings.text, settings.model.max_classes)
+    summaries = SummaryPlan(options.holdout, settings.vocabulary.hash_buckets)
+    counts = count(job, request.corpus, cache, settings.text, settings.model.max_classes, summaries)
     vocabulary = choose_vocabulary(
         job, counts, Holdout(options.holdout), settings, limit_model_size
     )
@@ -46,7 +48,8 @@ def vectorize(job: Job, request: Request, cache: CountCache, folder: Location) -
     settings = request.settings
     sink = vector_sink(folder, request.corpus) if settings.training.vectors else None
 
-    counts = count(job, request.corpus, cache, settings.text)
+    summaries = SummaryPlan(hash_buckets=settings.vocabulary.hash_buckets)
+    counts = count(job, request.corpus, cache, settings.text, plan=summaries)
     vocabulary = choose_vocabulary(job, counts, AllRows(), settings)
     plan = WeightPlan.plain(vocabulary, settings)
     weigh(job, counts, vocabulary, plan, sink)
@@ -58,7 +61,8 @@ def topics(job: Job, request: Request, cache: CountCache, folder: Location) -> M
     """Find topics and each document's mix of them, and save them in a run's folder."""
     settings = request.settings
 
-    counts = count(job, request.corpus, cache, settings.text)
+    summaries = SummaryPlan(hash_buckets=settings.vocabulary.hash_buckets)
+    counts = count(job, request.corpus, cache, settings.text, plan=summaries)
     vocabulary = choose_vocabulary(job, counts, AllRows(), settings, telling_terms)
     found = find_topics(job, counts, vocabulary, settings.topics)
     write_topic_mixes(job, counts, vocabulary, found, folder)

@@ -1,36 +1,34 @@
 """The vocabulary step: add up term and document frequencies, and choose the terms.
 
 Frequencies are reduced by key, in hash buckets of terms. The cut-offs apply inside each bucket, so
-the driver gets only the terms that can be chosen. The same pass accounts for every row.
+the driver gets only the terms that can be chosen. The same pass accounts for every row. It reads
+the summaries that the count step stored, and not the counts.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 
-from bowspark.arrays import Ints
 from bowspark.engines.base import Batches
 from bowspark.errors import DamagedCountsError, InputError, listing
 from bowspark.features.census import Census, RowCounts
-from bowspark.features.documents import CountedDocuments, Documents, count_documents
-from bowspark.features.duplicates import IdHashes, LabelledHashes, TextSample
+from bowspark.features.documents import Documents, count_documents
+from bowspark.features.duplicates import MOST_REMEMBERED_TEXTS, IdHashes, LabelledHashes, TextSample
 from bowspark.features.frequencies import (
     Candidates,
     bucket_count,
-    countable,
-    frequencies,
+    frequency_sums,
     in_buckets,
 )
 from bowspark.features.holdout import Split, Splitter
 from bowspark.features.irregular import filtered_rows
 from bowspark.features.spellings import Spellings, SpellingTotals
+from bowspark.features.summaries import Summary
 from bowspark.features.sums import Sums
 from bowspark.features.vocabulary import Vocabulary
-from bowspark.lake.runs.store import MOST_REMEMBERED_TEXTS
 from bowspark.pipeline.count import CountedCorpus
 from bowspark.pipeline.job import Job
 from bowspark.settings import Settings, TextSettings, VocabularySettings
@@ -51,7 +49,7 @@ _LOOSEST = {
 
 @dataclass(frozen=True)
 class Survey:
-    """What one pass over the counts says about the rows and their terms."""
+    """What one pass over the summaries says about the rows and their terms."""
 
     splitter: Splitter
     census: Census
@@ -94,8 +92,8 @@ def choose_vocabulary(
     """Choose the terms from the training rows alone, or say why there are none."""
     job.progress.step("Choosing the vocabulary", "vocabulary")
     cuts = settings.vocabulary
-    with_ids = [source.key for source in counts.corpus.sources if "id" in source.columns]
-    found = _checked(survey(counts.batches, splitter, cuts, with_ids), counts)
+    summaries = partial(counts.summaries, hash_buckets=cuts.hash_buckets)
+    found = _checked(survey(summaries, splitter, cuts), counts)
     if len(found.candidates.table) == 0:
         documents = job.route.documents(counts.corpus, settings.text)
         raise no_terms_error(found.census.rows(), found.candidates, documents, settings)
@@ -110,24 +108,19 @@ def choose_vocabulary(
 
 
 def survey(
-    counted: Batches[CountedDocuments],
+    summaries: Callable[[Splitter], Batches[Summary]],
     splitter: Splitter,
     settings: VocabularySettings,
-    with_ids: Sequence[int] = (),
 ) -> Survey | None:
-    """Add up the frequencies of the training rows, and count all rows. None if there are none.
-
-    `with_ids` has the keys of the sources in which to look for repeated ids.
-    """
-    step = partial(
-        _tallies, splitter, settings, np.array(with_ids, np.int64), bucket_count(counted.size)
-    )
-    found = counted.reduce_buckets(step, partial(_cut_off, settings))
+    """Add up the frequencies of the training rows, and count all rows. None if there are none."""
+    parts = summaries(splitter)
+    step = partial(_tallies, bucket_count(parts.size))
+    found = parts.reduce_buckets(step, partial(_cut_off, settings))
     if found is None or found.rows is None:
         return None
     census = found.rows.census
     if untrained := census.labels_only_held_out():
-        return survey(counted, splitter.exempting(untrained), settings, with_ids)
+        return survey(summaries, splitter.exempting(untrained), settings)
     spellings = Spellings.of(found.spellings.sums.table())
     return Survey(
         splitter,
@@ -200,16 +193,9 @@ class _Findings(Composite):
     rows: _Rows | None
 
 
-def _tallies(
-    splitter: Splitter,
-    settings: VocabularySettings,
-    with_ids: Ints,
-    buckets: int,
-    batches: Iterator[CountedDocuments],
-) -> Iterator[tuple[int, _Tally]]:
+def _tallies(buckets: int, summaries: Iterator[Summary]) -> Iterator[tuple[int, _Tally]]:
     waiting: _Tally | None = None
-    for batch in batches:
-        tally = _tally(batch, splitter, settings, with_ids)
+    for tally in map(_tally, summaries):
         waiting = waiting.merge(tally) if waiting else tally
         if waiting.terms.size > _MOST_WAITING_TERMS:
             yield from waiting.in_buckets(buckets)
@@ -217,29 +203,17 @@ def _tallies(
     yield from waiting.in_buckets(buckets) if waiting else ()
 
 
-def _tally(
-    batch: CountedDocuments, splitter: Splitter, settings: VocabularySettings, with_ids: Ints
-) -> _Tally:
-    splits, has_terms = splitter.splits(batch), batch.has_terms()
-    hashes, trains = batch.column("text_hash").to_numpy(), splits == Split.TRAIN
-    labels = batch.labels()
-    judged = has_terms & labels.is_labelled()
-    training = batch.counts.filter(trains)
-    trained_texts = TextSample.of(hashes[trains & has_terms], MOST_REMEMBERED_TEXTS)
+def _tally(summary: Summary) -> _Tally:
+    census = Census.restored(summary.census, summary.irregular)
+    trained_texts = TextSample(summary.trained_texts["key"].to_numpy(), MOST_REMEMBERED_TEXTS)
     return _Tally(
-        terms=frequencies(countable(training, settings)),
-        spellings=Sums(training.spellings, ["term"]),
-        texts=LabelledHashes.of(hashes[judged], labels.hashes()[judged]),
-        ids=IdHashes.of(_own_ids(batch, with_ids)),
-        documents=int(trains.sum()),
-        rows=_Rows(Census.of(batch, splits), trained_texts),
+        terms=frequency_sums(summary.frequencies),
+        spellings=Sums(summary.spellings, ["term"], folded=True),
+        texts=LabelledHashes.of(*(column.to_numpy() for column in summary.labelled_texts.columns)),
+        ids=IdHashes([summary.ids["hash"].to_numpy()]),
+        documents=census.total("rows", Split.TRAIN),
+        rows=_Rows(census, trained_texts),
     )
-
-
-def _own_ids(batch: CountedDocuments, with_ids: Ints) -> pa.Array:
-    if not len(with_ids):
-        return pa.array([], pa.int64())
-    return batch.column("id").filter(np.isin(batch.column("source").to_numpy(), with_ids))
 
 
 def _cut_off(settings: VocabularySettings, tally: _Tally) -> _Findings:

@@ -84,7 +84,7 @@ def test_evaluate_says_how_many_rows_the_model_trained_on(bowspark, model, tmp_p
 
 
 def test_a_large_models_overlap_is_estimated_or_found_by_its_files(tmp_path, monkeypatch):
-    for module in ("lake.runs.store", "pipeline.vocabulary"):
+    for module in ("lake.runs.store", "features.summaries", "pipeline.vocabulary"):
         monkeypatch.setattr(f"bowspark.{module}.MOST_REMEMBERED_TEXTS", 500)
     rows = made_up_rows(5000)
     write(tmp_path / "d/many.parquet", rows[9:])

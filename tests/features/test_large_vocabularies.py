@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bowspark.arrays import is_sorted, positions_in_sorted, strings
 from bowspark.features.documents import Documents, count_documents
-from bowspark.lake.count_cache import packed, unpacked
+from bowspark.lake.count_packs import WHOLE_BLOCKS, packed
 from bowspark.models.naive_bayes import Stripe
 from bowspark.settings import TextSettings
 
@@ -34,7 +34,7 @@ def test_a_pack_gives_back_its_counts(words):
     documents = Documents(strings([*texts, "", "tea " * 300 * bool(words)]), rows)
     counted = count_documents(documents, TextSettings(stemmer="none", stop_words=()))
 
-    (back,) = unpacked(packed(counted).to_batches()[0])
+    (back,) = WHOLE_BLOCKS.unpacked(packed(counted).to_batches()[0])
     assert back.counts.terms == counted.counts.terms
     assert [back.counts.bag(row) for row in range(7)] == [counted.counts.bag(r) for r in range(7)]
 

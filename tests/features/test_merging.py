@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -14,6 +15,7 @@ from bowspark.engines.base import merge_into
 from bowspark.engines.direct import DirectBatches
 from bowspark.features.documents import Documents, count_documents
 from bowspark.features.holdout import Holdout
+from bowspark.features.summaries import summarize
 from bowspark.features.text_hashes import text_hashes
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.vocabulary import Vocabulary
@@ -63,8 +65,12 @@ def spread(rows, random, size=0):
     return DirectBatches(PicklingRunner(), tasks, size, iter)
 
 
+def summaries_of(batches):
+    return lambda splitter: batches.map(partial(summarize, splitter, None, ()))
+
+
 def fit(batches):
-    found = survey(batches, Holdout(0.3), VocabularySettings())
+    found = survey(summaries_of(batches), Holdout(0.3), VocabularySettings())
     vocabulary = Vocabulary.of(
         found.candidates.best(99), found.census.rows().trained, VocabularySettings()
     )
@@ -77,7 +83,7 @@ def fit(batches):
 @given(ROWS, CUTS, st.randoms(), SIZES, st.sampled_from([2, 10**6]))
 def test_the_vocabulary_equals_a_plain_count(rows, cuts, random, size, waiting):
     with mock.patch("bowspark.pipeline.vocabulary._MOST_WAITING_TERMS", waiting):
-        found = survey(spread(rows, random, size), Holdout(0), cuts)
+        found = survey(summaries_of(spread(rows, random, size)), Holdout(0), cuts)
 
     bags = [text.split() for text, label in rows if label]
     term_counts = Counter(word for bag in bags for word in bag)

@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 
 from bowspark.errors import DamagedRunError, InputError, listing
-from bowspark.features.duplicates import TextSample
+from bowspark.features.duplicates import MOST_REMEMBERED_TEXTS, TextSample
 from bowspark.lake.leases import RUN_NAME, Lease
 from bowspark.lake.records import FORMAT_VERSION, read_record
 from bowspark.lake.runs.checksums import FolderReader, checksummed, damage_error
@@ -23,7 +23,6 @@ from bowspark.lake.storage import Location
 from bowspark.models.model import Model
 
 MANIFEST = "manifest.json"
-MOST_REMEMBERED_TEXTS = 100_000
 _POINTER, _PIN = "current.json", "pinned.json"
 _TRAINED_TEXTS = "trained_texts"
 

@@ -1,10 +1,11 @@
 """Run our steps through `mapInArrow`, on rows that Spark reads and writes."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -41,7 +42,7 @@ from bowspark.engines.spark.session import Session
 from bowspark.engines.spark.solvers import MllibSolvers
 from bowspark.errors import BowsparkError, DamagedCountsError, DamagedInputError
 from bowspark.features.documents import CountedDocuments, Documents
-from bowspark.lake.count_cache import PACK, packed, unpacked
+from bowspark.lake.count_packs import PACK, WHOLE_BLOCKS, PackFile, packed
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.reading import evenly_batched
 from bowspark.lake.sink import Sink
@@ -97,19 +98,26 @@ class FrameRoute:
 
     def parquet(self, files: Sequence[Entry], schema: pa.Schema) -> "FrameBatches[Any]":
         """Read these columns of Parquet files that we wrote."""
+        return self._own_files(files, schema, None)
+
+    def packs(
+        self, files: Sequence[PackFile], schema: pa.Schema, tasks: int | None = None
+    ) -> "FrameBatches[Any]":
+        """Read these columns of the counts that an earlier pass stored."""
+        places = [file.location for file in files]
+        return replace(self._own_files(files, schema, tasks), packs=places)
+
+    def _own_files(
+        self, files: Sequence[Entry | PackFile], schema: pa.Schema, tasks: int | None
+    ) -> "FrameBatches[Any]":
         size, frames = sum(file.size for file in files), []
         if files:
             with self.session.watched():
                 frame = read_parquet(
                     self.session.spark_session(), [file.location for file in files], schema
                 )
-            frames.append(frame.coalesce(self.session.parallelism().task_count(size)))
+            frames.append(frame.coalesce(tasks or self.session.parallelism().task_count(size)))
         return FrameBatches(self.session, frames, size, iter)
-
-    def counted(self, packs: Sequence[Entry]) -> "FrameBatches[CountedDocuments]":
-        """Read the counts that an earlier pass stored."""
-        places = [pack.location for pack in packs]
-        return replace(self.parquet(packs, PACK), prepare=unpacked_batches, packs=places)
 
 
 def state_row(keyed: Keyed) -> pa.RecordBatch:
@@ -127,10 +135,14 @@ class FrameBatches(Batches[T]):
     prepare: Callable[[Iterator[pa.RecordBatch]], Iterator[T]]
     packs: Sequence[Location] = ()
 
-    def map(self, function: Callable[[T], U]) -> "FrameBatches[U]":
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> "FrameBatches[U]":
         prepare = self.prepare
         return FrameBatches(
-            self.session, self.frames, self.size, lambda b: map(function, prepare(b)), self.packs
+            self.session,
+            self.frames,
+            self.size,
+            lambda b: chain.from_iterable(map(function, prepare(b))),
+            self.packs,
         )
 
     def _reduce(self, step: Step[T, K, S], then: Then | None) -> States:
@@ -176,9 +188,9 @@ class FrameBatches(Batches[T]):
         """Count once and keep the counts on the executors' disks, for work without a folder."""
         packs = self._frame_of(lambda batch: packed(count(batch)), PACK)
         try:
-            yield FrameBatches(
-                self.session, [packs.persist(StorageLevel.DISK_ONLY)], self.size, unpacked_batches
-            )
+            kept = [packs.persist(StorageLevel.DISK_ONLY)]
+            rows = FrameBatches[pa.RecordBatch](self.session, kept, self.size, iter)
+            yield rows.flat_map(WHOLE_BLOCKS.unpacked)
         finally:
             packs.unpersist(blocking=True)
 
@@ -270,8 +282,3 @@ class _LatestByTask(AccumulatorParam[dict[Any, States]]):
     def addInPlace(self, value1: dict[Any, States], value2: dict[Any, States]) -> dict[Any, States]:
         value1.update(value2)
         return value1
-
-
-def unpacked_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[CountedDocuments]:
-    """Turn rows of stored counts back into counted documents."""
-    return (documents for batch in batches for documents in unpacked(batch))
