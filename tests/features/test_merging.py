@@ -76,7 +76,9 @@ def fit(batches):
     )
     vectorizer = Vectorizer.fit(vocabulary, Settings(text=TEXT))
     job, counts = Job(None, None, Progress()), CountedCorpus(None, TEXT, batches, None)
-    plan = WeightPlan(vectorizer, sums_classes=True, sample_share=1)
+    plan = WeightPlan(
+        vectorizer, sums_classes=True, sample_shares=np.ones(len(found.census.classes()))
+    )
     return found, weigh(job, counts, ChosenVocabulary(vocabulary, found, []), plan, None)
 
 
