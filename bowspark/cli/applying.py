@@ -8,6 +8,7 @@ import click
 from bowspark.cli import options, summaries
 from bowspark.cli.calls import Call
 from bowspark.cli.options import setting
+from bowspark.cli.training import HELD_BACK
 
 if TYPE_CHECKING:
     from bowspark.models.model import Model
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 @options.common
 def predict(
     model: str, inputs: tuple[str, ...], out: str | None, texts: tuple[str, ...], **given: Any
-) -> None:
+) -> int:
     """Label text with a trained model, or give its topics with a run of `topics`.
 
     A rerun to the same --out scores only new and changed input, or all of it with a new model
@@ -48,19 +49,19 @@ def predict(
     """
     if inputs == ("-",) and not (texts or out):
         _predict_lines(Call.of(given, "predict --text"), model)
-        return
+        return 0
     if (bool(inputs), out is not None) != (not texts, not texts):
         raise click.UsageError("Give INPUT with --out, or --text, or - for standard input.")
     call = Call.of(given, "predict --text" if texts else "predict")
     if out is not None:
-        _apply(call, model, inputs, out, "predict")
-        return
+        return _apply(call, model, inputs, out, "predict")
     from bowspark.pipeline.outputs import predict_texts
 
     call.run(
         lambda p: predict_texts(open_model(call, model, p), texts, call.settings.predict),
         summaries.show_predictions,
     )
+    return 0
 
 
 @click.command()
@@ -73,7 +74,7 @@ def predict(
 @options.overwrite
 @options.following
 @options.common
-def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> None:
+def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> int:
     """Make vectors in a model's frozen vocabulary.
 
     \b
@@ -81,7 +82,7 @@ def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> No
       bowspark transform models/reviews lake/new --out vectors/new
     """
     call = Call.of(given, "transform")
-    _apply(call, model, inputs, out, "transform")
+    return _apply(call, model, inputs, out, "transform")
 
 
 @click.command()
@@ -95,15 +96,16 @@ def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> No
 @options.partition_by
 @options.append
 @options.overwrite
+@options.following
 @options.common
-def keywords(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> None:
+def keywords(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> int:
     """Find each document's keywords, by their TF-IDF weights in any run's vocabulary.
 
     \b
     Example:
       bowspark keywords models/reviews lake/new --out keywords.csv --top 5
     """
-    _apply(Call.of(given, "keywords"), model, inputs, out, "keywords")
+    return _apply(Call.of(given, "keywords"), model, inputs, out, "keywords")
 
 
 @click.command()
@@ -173,13 +175,14 @@ def _predict_lines(call: Call, model: str) -> None:
             click.echo("\n".join(map(summaries.prediction_line, found)))
 
 
-def _apply(call: Call, model: str, inputs: tuple[str, ...], out: str, command: str) -> None:
+def _apply(call: Call, model: str, inputs: tuple[str, ...], out: str, command: str) -> int:
     from bowspark.commands.predict import apply_model
 
-    call.run(
+    result = call.run(
         lambda p: apply_model(model, inputs, out, command, call.settings, p),
         summaries.show_applied,
     )
+    return HELD_BACK if result.held_back else 0
 
 
 COMMANDS = [predict, transform, keywords, evaluate, explain]

@@ -81,8 +81,8 @@ def show_ingested(result: "IngestResult") -> None:
 
 def show_applied(result: "ApplyResult") -> None:
     """Print what `predict` or `transform` wrote and removed, with a line for each partition."""
-    written = [summary for summary in result.partitions if summary.changed]
-    if not result.changed:
+    written = [summary for summary in result.partitions if summary.changed or result.held_back]
+    if not (result.changed or result.held_back):
         click.echo("Nothing changed, so nothing was written.")
     else:
         rows = map(_partition_cells, written[-_MOST_LINES:])
@@ -92,7 +92,11 @@ def show_applied(result: "ApplyResult") -> None:
         say("Engine", result.engine)
         say("Rows", _rows(result.rows))
     _removed(result)
-    say("Parts", f"{len(written):,} written, {len(result.partitions) - len(written):,} up to date")
+    others = len(result.partitions) - len(written)
+    outcome = "held back, so nothing was written" if result.held_back else "written"
+    say(
+        "Parts", f"{len(written):,} {outcome}" + f", {others:,} up to date" * (not result.held_back)
+    )
     _notes(result)
     say("Output", result.out)
 

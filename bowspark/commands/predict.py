@@ -1,6 +1,5 @@
 """`predict`, `transform` and `keywords`: apply a model to new input, and report on drift."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,6 @@ import pyarrow as pa
 from bowspark.arrays import Mask
 from bowspark.errors import InputError
 from bowspark.features.documents import KEPT, PARTITION, Documents, checked_texts
-from bowspark.features.weighting import row_sums
 from bowspark.lake.datasets.ledger import Contribution
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus
@@ -22,6 +20,7 @@ from bowspark.lake.records import digest
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.sink import stored_rows
 from bowspark.lake.storage import arrow_location
+from bowspark.pipeline import drift
 from bowspark.pipeline.datasets import (
     DatasetResult,
     MadeRows,
@@ -34,12 +33,10 @@ from bowspark.pipeline.datasets import (
 from bowspark.pipeline.destination import Destination, opened_destination, read_output
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.pipeline.outputs import CountedTexts, Output, output_of
-from bowspark.progress import Progress
+from bowspark.progress import Progress, log
 from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
 
-# Among an input's figures, the rows predicted as a label are under this and the label in JSON.
-_LABEL = "label "
 _ACTIVITIES = {
     "predict": "Predicting",
     "transform": "Writing vectors",
@@ -73,11 +70,17 @@ class ApplyResult(DatasetResult):
     """What `predict` or `transform` did."""
 
     model_run: str
+    held_back: list[str]  # The gates that the new rows failed. With any, nothing was written.
     partitions: list[PartitionSummary]
 
     def to_pandas(self) -> Any:
         """Read the whole data set into memory."""
+        self._refuse_if_held_back()
         return read_output(self.out)
+
+    def _refuse_if_held_back(self) -> None:
+        if self.held_back:
+            raise InputError(f"The new rows were not written. {' '.join(self.held_back)}")
 
 
 class MemoryResult(ApplyResult):
@@ -89,6 +92,7 @@ class MemoryResult(ApplyResult):
 
     def to_pandas(self) -> Any:
         """Read one row for each row that was given, in their order and with their pandas index."""
+        self._refuse_if_held_back()
         # Tasks take the rows in order, and name their files by their own number.
         tables = [table for file in self._files for table in stored_rows(arrow_location(file))]
         frame = pa.concat_tables(tables or [self._empty]).to_pandas()
@@ -150,11 +154,20 @@ def _apply(
         text=output.model.vectorizer.text,
         recipe=digest(recipe),
         old_versions={name: digest(recipe, own.fingerprint()) for name, own in partitions.items()},
+        objections=partial(drift.objections, settings.gate, run.manifest),
     )
     update = update_dataset(planner, corpus, out.folder, writing, settings)
-    result = ApplyResult(**vars(update.result), model_run=run.name, partitions=_summaries(update))
+    for reason in update.held_back:
+        log.warning(f"The new rows are held back. {reason}")
+    result = ApplyResult(
+        **vars(update.result),
+        model_run=run.name,
+        held_back=update.held_back,
+        partitions=_summaries(update),
+    )
     if out.file:
-        out.deliver(update.files, schema, corpus.partition_keys)
+        if not update.held_back:
+            out.deliver(update.files, schema, corpus.partition_keys)
         return replace(result, out=str(out.file))
     if corpus.names == [IN_MEMORY]:
         if index is not None and settings.input.where:
@@ -186,17 +199,7 @@ def _rows(output: Output, names: dict[str, str], run: str, batch: Documents) -> 
     columns |= dict(zip(made.column_names, made.columns, strict=True))
     columns |= {"model_run": pa.repeat(run, len(texts)), PARTITION: batch.rows[PARTITION]}
 
-    words, known_words = (row_sums(m.data, m.indptr) for m in (counts.matrix, known))
-    figures = {"empty": words == 0, "invalid_utf8": repaired, "words": words, "known": known_words}
-    labels = made["prediction"].to_pylist() if "prediction" in made.column_names else []
-
-    def count(rows: slice) -> dict[str, int]:
-        totals = {name: int(values[rows].sum()) for name, values in figures.items()}
-        for label, times in Counter(labels[rows]).items():
-            if label is not None:
-                totals[_LABEL + json.dumps(label)] = times
-        return totals
-
+    count = drift.figure_counter(counts.matrix, known, repaired, made)
     return MadeRows(pa.table(columns), texts, [n for n in names.values() if n != "id"], count)
 
 
@@ -213,17 +216,13 @@ def _summaries(update: Update) -> list[PartitionSummary]:
 def _summary(folder: str, changed: bool, contributions: list[Contribution]) -> PartitionSummary:
     rows = sum(contribution.content.rows for contribution in contributions)
     totals = Counter(added_up(contribution.figures for contribution in contributions))
-    labels = sorted(
-        (-times, json.loads(name.removeprefix(_LABEL)))
-        for name, times in totals.items()
-        if name.startswith(_LABEL)
-    )
+    labels = sorted((-times, label) for label, times in drift.predicted_labels(totals).items())
     return PartitionSummary(
         partition=folder,
         changed=changed,
         rows=rows,
         empty=totals["empty"],
         invalid_utf8=totals["invalid_utf8"],
-        unknown_share=(totals["words"] - totals["known"]) / max(totals["words"], 1),
+        unknown_share=drift.unknown_share(totals),
         labels=[LabelShare(label, -times / rows) for times, label in labels],
     )

@@ -16,17 +16,22 @@ from bowspark.features.labels import RowLabels
 from bowspark.lake.datasets.change import Change, Seen
 from bowspark.lake.datasets.dataset import (
     Dataset,
+    StagedFile,
 )
 from bowspark.lake.datasets.given import Given
 from bowspark.lake.datasets.ledger import (
+    Contribution,
+    DataFile,
     Hashes,
     RowHashes,
+    combined,
 )
 from bowspark.lake.datasets.losses import LABELLED
 from bowspark.lake.inputs.accounting import check_all_read
 from bowspark.lake.inputs.corpus import Corpus, Source
 from bowspark.lake.inputs.formats.document_files import DocumentFilesLayout
 from bowspark.lake.inputs.layout import Part
+from bowspark.lake.partitions import parse_partition, partition_folder
 from bowspark.lake.sink import INPUT_NUMBER, WrittenFile
 from bowspark.pipeline.job import Planner
 from bowspark.settings import TextSettings
@@ -35,6 +40,7 @@ from bowspark.settings import TextSettings
 # Above this much input it does not, and the inputs of a partition become one contribution.
 _MOST_BYTES_TO_COPY = 2**27
 _MOST_PARTITIONS = 10_000
+ROWS = "rows"  # A key among the figures of a partition.
 _IRREGULAR = -1  # In place of an input's number, for the tally of rows that were left out.
 
 
@@ -62,6 +68,8 @@ class Writing:
     recipe: str = ""  # A digest of whatever shapes the rows, besides the input.
     # What format version 1 would record for this call, by input or by partition.
     old_versions: dict[str, str] = field(default_factory=dict)
+    # From the figures of each partition's new rows, to the reasons not to write any of them.
+    objections: Callable[[dict[str, dict[str, int]]], list[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,47 @@ class Scan:
             each.input.identity: replace(tally.seen, labelled=tally.figures.get(LABELLED, 0))
             for each, tally in zip(self.inputs, self.tallies, strict=True)
         }
+
+    def figures_by_partition(self) -> dict[str, dict[str, int]]:
+        """Add up the figures of the inputs in each partition, with their ROWS."""
+        parts = defaultdict(list)
+        for each, tally in zip(self.inputs, self.tallies, strict=True):
+            parts[each.folder].append(tally.figures | {ROWS: tally.seen.content.rows})
+        return {folder: added_up(own) for folder, own in sorted(parts.items())}
+
+    def contributions(self, first: int, recipe: str) -> list[Contribution]:
+        """Describe the staged rows for the ledger, which numbers the inputs on from `first`."""
+        are_told_apart = all(file.spans for _, file in self.files)
+        groups = (
+            [[n] for n in range(len(self.inputs))] if are_told_apart else self._by_folder().values()
+        )
+        return [
+            Contribution(
+                first + group[0],
+                [self.inputs[number].input for number in group],
+                self.inputs[group[0]].folder,
+                combined(self.tallies[number].seen.content for number in group),
+                recipe,
+                added_up(self.tallies[number].figures for number in group),
+            )
+            for group in groups
+        ]
+
+    def staged(self, first: int, partition_keys: list[str]) -> list[StagedFile]:
+        """List the staged files, with the numbers that `contributions` gives their rows."""
+        by_folder, staged = self._by_folder(), []
+        for name, file in self.files:
+            folder = partition_folder(partition_keys, parse_partition(name))
+            spans = file.spans or [(by_folder[folder][0], file.rows)]
+            recorded = DataFile(file.entry.size, [(first + number, rows) for number, rows in spans])
+            staged.append(StagedFile(name, file.entry.location, recorded))
+        return staged
+
+    def _by_folder(self) -> dict[str, list[int]]:
+        by_folder: dict[str, list[int]] = defaultdict(list)
+        for number, each in enumerate(self.inputs):
+            by_folder[each.folder].append(number)
+        return by_folder
 
     def covers(self, change: Change) -> bool:
         """Tell whether this scan read and looked for all that the change needs."""

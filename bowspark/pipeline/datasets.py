@@ -4,9 +4,9 @@
 `lake/datasets/replacement.py`; a command says only how documents become rows.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,16 +18,13 @@ from bowspark.lake.datasets.change import Change, Policy, plan_change, with_earl
 from bowspark.lake.datasets.dataset import (
     LEDGER,
     Dataset,
-    StagedFile,
     opened_dataset,
 )
 from bowspark.lake.datasets.existing import check_shape, refuse_unrecorded_copies, with_unused_ids
 from bowspark.lake.datasets.given import Given, given_inputs
 from bowspark.lake.datasets.ledger import (
     Contribution,
-    DataFile,
     Ledger,
-    combined,
 )
 from bowspark.lake.datasets.missing import Missing, find_missing, is_gone
 from bowspark.lake.datasets.replacement import rows_to_remove
@@ -35,10 +32,9 @@ from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.planning import NoRowsError
 from bowspark.lake.ownership import OURS_BUT_INPUT, claim
-from bowspark.lake.partitions import parse_partition, partition_folder
 from bowspark.lake.runs.manifest import FileCounts
 from bowspark.lake.storage import Location
-from bowspark.pipeline.dataset_scan import MadeRows, Scan, Writing, added_up, scan_inputs
+from bowspark.pipeline.dataset_scan import ROWS, MadeRows, Scan, Writing, added_up, scan_inputs
 from bowspark.pipeline.job import Planner
 from bowspark.progress import Timed
 from bowspark.report.notebook import Shown
@@ -89,6 +85,8 @@ class Update:
     contributions: list[Contribution]
     changed_folders: set[str]
     files: list[Location]
+    # The command's objections. With any, `contributions` are those that were not written.
+    held_back: list[str] = field(default_factory=list)
 
 
 def open_input(planner: Planner, inputs: Sequence[Any], out: Location, wanted: Wanted) -> Corpus:
@@ -109,147 +107,139 @@ def open_input(planner: Planner, inputs: Sequence[Any], out: Location, wanted: W
 def update_dataset(
     planner: Planner, corpus: Corpus, folder: Location, writing: Writing, settings: Settings
 ) -> Update:
-    """Write the rows of new and changed input, and remove the rows that they replace."""
-    flags = settings.output
+    """Write the rows of new and changed input, and remove the rows that they replace.
+
+    If the command objects to the new rows, nothing is written or removed.
+    """
     claim(folder, writing.command, corpus.roots)
-    given = given_inputs(corpus, settings.input)
-    is_derived = writing.command != OURS_BUT_INPUT
-    policy = Policy(
-        is_derived,
-        writing.recipe,
-        flags.overwrite,
-        flags.append,
-        not settings.input.where,
-        writing.old_versions,
-        is_derived and flags.only_new,
-    )
-    scan, searched, missing = Scan(), None, Missing()
+    scan = Scan()
     with opened_dataset(folder) as dataset:
+        call = _Call(planner, corpus, dataset, writing, settings)
         # The scan holds no lock. It is repeated if another run has changed what is to be read, or
         # if it showed that the input was only moved, and so may keep the ids that it had.
         while True:
             with dataset.locked():
-                inventory = dataset.inventory()
-                ledger = inventory.ledger
-                if is_derived and ledger != searched:
-                    searched = ledger
-                    missing = find_missing(ledger, corpus, given, settings.input.where)
-                deleted = missing.deleted if flags.drop_missing else set()
-                change = plan_change(ledger, given, policy, deleted)
-                removed = {old.number for old in change.replaced}
-                if is_scanned := scan.covers(change):
-                    removed = rows_to_remove(
-                        change,
-                        given,
-                        scan.seen(),
-                        policy,
-                        partial(is_gone, planner.locate, may_double=flags.append),
-                        ledger.rows_outside(scan.folders()),
-                    )
-                if change.unread or (policy.only_new and corpus.sources):
-                    in_doubt = [] if is_scanned else change.others + change.entangled
-                    going = removed | {old.number for old in in_doubt}
-                    check_shape(folder, inventory, going, writing.shape, writing.schema, policy)
-                unread = with_unused_ids(folder, inventory, change, removed, policy)
-                if is_scanned and unread == scan.inputs:
-                    refuse_unrecorded_copies(
-                        folder, inventory.unrecorded, unread, scan.seen(), policy
-                    )
-                    added = _commit(dataset, ledger, change, removed, scan, corpus, writing)
-                    if added is None and not corpus.sources:  # Empty files, and new to us.
-                        raise InputError(" ".join(corpus.notes))
-                    return _update(
-                        scan.engine or planner.finder.name,
-                        corpus,
-                        dataset,
-                        ledger,
-                        given,
-                        removed,
-                        added,
-                        scan,
-                        missing,
-                    )
-            scan = scan_inputs(planner, corpus, dataset, writing, unread, change.sought_hashes())
+                plan = call.plan(scan)
+                if plan.is_ready:
+                    return call.finish(plan, scan)
+            sought = plan.change.sought_hashes()
+            scan = scan_inputs(planner, corpus, dataset, writing, plan.unread, sought)
 
 
-def _commit(
-    dataset: Dataset,
-    ledger: Ledger,
-    change: Change,
-    removed: set[int],
-    scan: Scan,
-    corpus: Corpus,
-    writing: Writing,
-) -> list[Contribution] | None:
-    """Record the staged rows and move them in. Give their contributions, or None for no change."""
-    if not (scan.inputs or removed or change.appended_to):
-        return None
-    first = max((old.number for old in ledger.contributions), default=-1) + 1
-    by_folder: dict[str, list[int]] = defaultdict(list)
-    for number, each in enumerate(scan.inputs):
-        by_folder[each.folder].append(number)
-    staged = []
-    for name, file in scan.files:
-        folder = partition_folder(corpus.partition_keys, parse_partition(name))
-        spans = file.spans or [(by_folder[folder][0], file.rows)]
-        recorded = DataFile(file.entry.size, [(first + number, rows) for number, rows in spans])
-        staged.append(StagedFile(name, file.entry.location, recorded))
+@dataclass(frozen=True)
+class _Plan:
+    """What a call has to do to the data set as it now is."""
 
-    are_told_apart = all(file.spans for _, file in scan.files)
-    groups = [[n] for n in range(len(scan.inputs))] if are_told_apart else by_folder.values()
-    added = [
-        Contribution(
-            first + group[0],
-            [scan.inputs[number].input for number in group],
-            scan.inputs[group[0]].folder,
-            combined(scan.tallies[number].seen.content for number in group),
+    ledger: Ledger
+    change: Change
+    removed: set[int]  # The numbers of the contributions that go.
+    unread: list[Given]  # With the ids that they are to have.
+    is_ready: bool  # Whether their rows are staged.
+
+
+class _Call:
+    """The two steps of `update_dataset` that hold the data set's lock."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        corpus: Corpus,
+        dataset: Dataset,
+        writing: Writing,
+        settings: Settings,
+    ) -> None:
+        self._planner, self._corpus, self._dataset = planner, corpus, dataset
+        self._writing, self._settings = writing, settings
+        self._given = given_inputs(corpus, settings.input)
+        flags, is_derived = settings.output, writing.command != OURS_BUT_INPUT
+        self._policy = Policy(
+            is_derived,
             writing.recipe,
-            added_up(scan.tallies[number].figures for number in group),
+            flags.overwrite,
+            flags.append,
+            not settings.input.where,
+            writing.old_versions,
+            is_derived and flags.only_new,
         )
-        for group in groups
-    ]
-    shape = writing.shape if scan.inputs else ledger.shape
-    marked = with_earlier_versions(ledger, change)
-    updated = msgspec.structs.replace(ledger, shape=shape, contributions=marked)
-    dataset.commit(updated, removed, added, staged)
-    return added
+        self._missing = Missing()
+        self._searched: Ledger | None = None
 
+    def plan(self, scan: Scan) -> _Plan:
+        """Decide what to read and, once the scan has read it, what to remove. Or refuse."""
+        folder, writing, policy = self._dataset.folder, self._writing, self._policy
+        inventory = self._dataset.inventory()
+        ledger = inventory.ledger
+        if policy.is_derived and ledger != self._searched:
+            self._searched, where = ledger, self._settings.input.where
+            self._missing = find_missing(ledger, self._corpus, self._given, where)
+        deleted = self._missing.deleted if self._settings.output.drop_missing else set()
+        change = plan_change(ledger, self._given, policy, deleted)
+        removed = {old.number for old in change.replaced}
+        if is_scanned := scan.covers(change):
+            has_gone = partial(is_gone, self._planner.locate, may_double=policy.append)
+            outside = ledger.rows_outside(scan.folders())
+            removed = rows_to_remove(change, self._given, scan.seen(), policy, has_gone, outside)
+        if change.unread or (policy.only_new and self._corpus.sources):
+            in_doubt = [] if is_scanned else change.others + change.entangled
+            going = removed | {old.number for old in in_doubt}
+            check_shape(folder, inventory, going, writing.shape, writing.schema, policy)
+        unread = with_unused_ids(folder, inventory, change, removed, policy)
+        if is_ready := is_scanned and unread == scan.inputs:
+            refuse_unrecorded_copies(folder, inventory.unrecorded, unread, scan.seen(), policy)
+        return _Plan(ledger, change, removed, unread, is_ready)
 
-def _update(
-    engine: str,
-    corpus: Corpus,
-    dataset: Dataset,
-    before: Ledger,
-    given: list[Given],
-    removed: set[int],
-    added: list[Contribution] | None,
-    scan: Scan,
-    missing: Missing,
-) -> Update:
-    figures, present = added_up(tally.figures for tally in scan.tallies), before.rows_present()
-    rows = sum(tally.seen.content.rows for tally in scan.tallies)
-    lost = missing.among([old for old in before.contributions if old.number not in removed])
-    result = DatasetResult(
-        out=str(dataset.folder),
-        engine=engine,
-        changed=added is not None,
-        files=FileCounts(scan.files_read, corpus.files - scan.files_read),
-        rows=WrittenRows(rows, figures.get("empty", 0), figures.get("invalid_utf8", 0)),
-        rows_removed=sum(present[number] for number in removed),
-        rows_missing=sum(present[old.number] for old in lost),
-        irregular=scan.irregular,
-        skipped_files=corpus.skipped,
-        notes=corpus.notes + missing.doubts(lost),
-    )
-    identities = {each.input.identity for each in given}
-    identities -= {each.input.identity for each in scan.inputs}
-    reused = [
-        old
-        for old in before.contributions
-        if old.number not in removed
-        and any(own.is_latest and own.identity in identities for own in old.inputs)
-    ]
-    changed = [*(added or []), *(old for old in before.contributions if old.number in removed)]
-    names = before.files_of({old.number for old in reused}) + [name for name, _ in scan.files]
-    files = [dataset.folder / name for name in sorted(names)]
-    return Update(result, reused + (added or []), {own.folder for own in changed}, files)
+    def finish(self, plan: _Plan, scan: Scan) -> Update:
+        """Record the staged rows and move them in, unless the command objects to them."""
+        ledger, writing, corpus = plan.ledger, self._writing, self._corpus
+        first = max((old.number for old in ledger.contributions), default=-1) + 1
+        added = scan.contributions(first, writing.recipe)
+        if (
+            added
+            and writing.objections
+            and (held := writing.objections(scan.figures_by_partition()))
+        ):
+            result = self._result(replace(plan, removed=set()), scan, changed=False)
+            return Update(result, added, set(), [], held)
+        if changed := bool(added or plan.removed or plan.change.appended_to):
+            shape = writing.shape if added else ledger.shape
+            marked = with_earlier_versions(ledger, plan.change)
+            updated = msgspec.structs.replace(ledger, shape=shape, contributions=marked)
+            staged = scan.staged(first, corpus.partition_keys)
+            self._dataset.commit(updated, plan.removed, added, staged)
+        elif not corpus.sources:  # Empty files, and new to us.
+            raise InputError(" ".join(corpus.notes))
+
+        identities = {each.input.identity for each in self._given}
+        identities -= {each.input.identity for each in scan.inputs}
+        reused = [
+            old
+            for old in ledger.contributions
+            if old.number not in plan.removed
+            and any(own.is_latest and own.identity in identities for own in old.inputs)
+        ]
+        removed = [old for old in ledger.contributions if old.number in plan.removed]
+        names = ledger.files_of({old.number for old in reused}) + [name for name, _ in scan.files]
+        return Update(
+            self._result(plan, scan, changed=changed),
+            reused + added,
+            {own.folder for own in (*added, *removed)},
+            [self._dataset.folder / name for name in sorted(names)],
+        )
+
+    def _result(self, plan: _Plan, scan: Scan, *, changed: bool) -> DatasetResult:
+        corpus, present = self._corpus, plan.ledger.rows_present()
+        figures = Counter(added_up(scan.figures_by_partition().values()))
+        staying = [old for old in plan.ledger.contributions if old.number not in plan.removed]
+        lost = self._missing.among(staying)
+        return DatasetResult(
+            out=str(self._dataset.folder),
+            engine=scan.engine or self._planner.finder.name,
+            changed=changed,
+            files=FileCounts(scan.files_read, corpus.files - scan.files_read),
+            rows=WrittenRows(figures[ROWS], figures["empty"], figures["invalid_utf8"]),
+            rows_removed=sum(present[number] for number in plan.removed),
+            rows_missing=sum(present[old.number] for old in lost),
+            irregular=scan.irregular,
+            skipped_files=corpus.skipped,
+            notes=corpus.notes + self._missing.doubts(lost),
+        )

@@ -22,6 +22,9 @@ _RUN = (
     "runs.",
 )
 _DATA_SET = (*_INPUT, "input.keep", "output.")
+_TEXT_GATES = ("gate.max_unknown_share", "gate.max_empty_share")
+_PREDICT_GATES = (*_TEXT_GATES, "gate.max_label_shift")
+_TRAIN_GATES = tuple(key for key in KINDS if key.startswith("gate.") and key not in _PREDICT_GATES)
 _FIXED_BY_A_MODEL = (*_TEXT, "vocabulary.", "weighting.", "model.")
 _WITH_A_MODEL = (
     "predict",
@@ -36,14 +39,14 @@ _WITH_A_MODEL = (
 
 # The keys that each command uses, or their starts. Every command takes Spark's too.
 _USED = {
-    "train": (*_RUN, "input.test_", "model.", "training.", "tune.", "report.", "gate."),
+    "train": (*_RUN, "input.test_", "model.", "training.", "tune.", "report.", *_TRAIN_GATES),
     "vectorize": (*_RUN, "training.vectors"),
     "topics": (*_RUN, "topics."),
     "ingest": (*_INPUT, "input.keep", "output.overwrite", "output.append"),
-    "predict": (*_DATA_SET, "predict."),
+    "predict": (*_DATA_SET, "predict.", *_PREDICT_GATES),
     "predict --text": ("predict.", "input.encoding"),
-    "transform": _DATA_SET,
-    "keywords": (*_DATA_SET, "keywords."),
+    "transform": (*_DATA_SET, *_TEXT_GATES),
+    "keywords": (*_DATA_SET, "keywords.", *_TEXT_GATES),
     "evaluate": (*_INPUT, "report.examples"),
     "terms": (
         *_INPUT,

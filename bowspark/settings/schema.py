@@ -198,13 +198,16 @@ class TopicSettings:
 
 @dataclass(frozen=True)
 class GateSettings:
-    """The `gate` section: the thresholds that a run must meet to be published."""
+    """The `gate` section: what a run must meet to be published, and new rows to be predicted."""
 
     min_accuracy: Annotated[float | None, Within(0, 1)] = None
     min_score: Annotated[float | None, Within(0, 1)] = None
     max_drop: Annotated[float | None, Within(0, 1)] = None
     max_class_drop: Annotated[float | None, Within(0, 1)] = None
     max_row_loss: Share = 0.5
+    max_unknown_share: Annotated[float | None, Within(0, 1)] = None
+    max_empty_share: Annotated[float | None, Within(0, 1)] = None
+    max_label_shift: Annotated[float | None, Within(0, 1)] = None
 
 
 @dataclass(frozen=True)
