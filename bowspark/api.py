@@ -27,6 +27,7 @@ from bowspark.commands import terms as counting
 from bowspark.commands import train as training
 from bowspark.engines.choice import is_table
 from bowspark.errors import InputError
+from bowspark.features.language import terms_of
 from bowspark.lake.inputs.formats.memory import as_table
 from bowspark.lake.inputs.recognition import format_by_name
 from bowspark.lake.partitions import is_partition_folder
@@ -36,8 +37,6 @@ from bowspark.models.model import Model
 from bowspark.progress import Progress
 from bowspark.report.notebook import ShownList
 from bowspark.settings.keywords import settings_from_keywords
-from bowspark.text.analyzer import analyze, self_contained
-from bowspark.text.decoding import as_texts
 
 Path = str | os.PathLike[str]
 _STORAGE_URL = re.compile(r"((s3a?|hdfs|gs|abfss|viewfs)://|file:/)\S*")
@@ -151,9 +150,7 @@ def ingest(
 
 def tokens(text: str, **options: Any) -> list[str]:
     """List one text's terms, in order."""
-    return analyze(
-        as_texts([text]), self_contained(settings_from_keywords(options).text)
-    ).to_lists()[0]
+    return terms_of(text, settings_from_keywords(options).text)
 
 
 def bag(text: str, **options: Any) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """Offer the vectorizer as a scikit-learn transformer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from bowspark.errors import InputError
 from bowspark.features.counts import Counts
 from bowspark.features.frequencies import no_frequencies
 from bowspark.features.in_memory import add_frequencies, count_all, vocabulary_of
+from bowspark.features.language import with_language_of
 from bowspark.features.sums import Sums
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.models.model import Model, Texts
@@ -62,7 +64,10 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return self
 
     def partial_fit(self, X: Texts, y: Any = None) -> "TextVectorizer":
-        """Learn from more texts. The result is that of one `fit` on all, so columns can move."""
+        """Learn from more texts. The result is that of one `fit` on all, so columns can move.
+
+        Unless `language` is given, it is that of the first call's texts.
+        """
         self._learn(X, afresh=not hasattr(self, "n_documents_"), may_be_empty=True)
         return self
 
@@ -104,9 +109,11 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return tags
 
     def _learn(self, texts: Texts, *, afresh: bool, may_be_empty: bool = False) -> list[Counts]:
+        column = as_texts(texts)
         if afresh:
-            self._settings = ready_for_tasks(settings_from_keywords(self.get_params(deep=False)))
-        settings, column = self._settings, as_texts(texts)
+            given = ready_for_tasks(settings_from_keywords(self.get_params(deep=False)))
+            self._settings = replace(given, text=with_language_of(column, given.text))
+        settings = self._settings
         parts = count_all(column, settings.text)
         totals = add_frequencies(
             no_frequencies() if afresh else self._totals, parts, settings.vocabulary

@@ -36,11 +36,10 @@ def tokens(text: str, **given: Any) -> None:
       bowspark tokens "The studies weren't cheap" --set 'text.ngrams=[1,2]'
     """
     call = Call.of(given, "tokens")
-    from bowspark.text.analyzer import analyze, self_contained
-    from bowspark.text.decoding import as_texts
+    from bowspark.features.language import terms_of
 
     call.run(
-        lambda _: analyze(as_texts([text]), self_contained(call.settings.text)).to_lists()[0],
+        lambda _: terms_of(text, call.settings.text),
         lambda found: click.echo("\n".join(map(printable, found))),
     )
 

@@ -44,6 +44,8 @@ def show_training(result: "TrainResult") -> None:
     say("Rows", _rows(result.rows, trained="trained", held_out="held out", unlabelled="unlabelled"))
     if result.test_rows:
         say("Test rows", _rows(result.test_rows, held_out="measured", unlabelled="unlabelled"))
+    reason = f" ({result.language_reason})" if result.language_reason else ""
+    say("Language", result.language + reason)
     say("Terms", f"{result.terms:,}")
     if result.classifier:
         details = ", ".join(f"{k} {v}" for k, v in result.classifier.items() if k != "name")

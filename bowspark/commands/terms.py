@@ -35,11 +35,13 @@ from bowspark.lake.inputs.accounting import check_all_read
 from bowspark.lake.inputs.columns import GROUP, Wanted
 from bowspark.pipeline.count import counted_afresh
 from bowspark.pipeline.job import Planner, run_job
+from bowspark.pipeline.language import with_corpus_language
 from bowspark.progress import Progress, log
 from bowspark.settings import Settings, VocabularySettings
 from bowspark.settings.conflicts import refuse_unused
 from bowspark.states import Composite
 from bowspark.text.analyzer import self_contained
+from bowspark.text.word_rules import with_long_stop_list
 
 _MOST_GROUPS = 10_000
 
@@ -81,12 +83,14 @@ def top_terms(
     if distinctive and not by:
         raise InputError("--distinctive compares groups. Name their column with --by.")
     refuse_unused(settings, "terms")
-    text = self_contained(settings.text)
+    settings = replace(settings, text=self_contained(with_long_stop_list(settings.text)))
     cuts = replace(with_terms_listed(settings.vocabulary), max_terms=top, hash_buckets=None)
 
     def count(planner: Planner) -> _Tops | None:
         corpus = planner.open(inputs, Wanted(group=by))
-        counted = counted_afresh(planner.start([corpus]).route, corpus, text, EVERY_SPELLING)
+        job = planner.start([corpus])
+        text = with_corpus_language(job, corpus, settings).text
+        counted = counted_afresh(job.route, corpus, text, EVERY_SPELLING)
         progress.step("Counting words", "count")
         step = partial(_totals, bucket_count(counted.size))
         tops = counted.reduce_buckets(

@@ -28,6 +28,7 @@ from bowspark.progress import Progress, Timed
 from bowspark.report.notebook import Shown
 from bowspark.settings import InputSettings, Settings
 from bowspark.settings.conflicts import refuse_unused
+from bowspark.text.word_rules import with_long_stop_list
 
 _LABELLED = Wanted(label="needed", stores_counts=True)
 _ALL_ROWS = Wanted(label="if there", stores_counts=True)
@@ -49,6 +50,8 @@ class TrainResult(Shown, Timed):
     irregular: dict[str, int]
     repeated_ids: int  # The rows beyond the first of each id.
     skipped_files: list[str]
+    language: str
+    language_reason: str  # Empty unless the language was `auto`.
     terms: int
     labels: list[Any]
     new_classes: list[Any]  # Against the run that was published when this one was judged.
@@ -139,7 +142,7 @@ def vectorize(
 
 def topics(inputs: Sequence[Any], out: str, settings: Settings, progress: Progress) -> TrainResult:
     """Make and publish a run that has topics and each document's mix of them."""
-    settings = _for_all_rows(settings, "topics")
+    settings = _for_all_rows(replace(settings, text=with_long_stop_list(settings.text)), "topics")
 
     def work(planner: Planner) -> TrainResult:
         planner.keep_scans_in(out)
@@ -218,6 +221,8 @@ def _result(outcome: Outcome, request: Request, engine: str) -> TrainResult:
         irregular=manifest.irregular,
         repeated_ids=manifest.irregular.get("repeated_id", 0),
         skipped_files=list(dict.fromkeys(p for c in request.corpora() for p in c.skipped)),
+        language=manifest.language,
+        language_reason=manifest.language_reason,
         terms=manifest.terms,
         labels=manifest.labels,
         new_classes=outcome.classes.added,

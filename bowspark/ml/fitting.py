@@ -27,6 +27,7 @@ from bowspark.models.model import Model
 from bowspark.pipeline.classifier import fit, limit_model_size, plan_weights
 from bowspark.pipeline.count import CountedCorpus, count_batch
 from bowspark.pipeline.job import Job
+from bowspark.pipeline.language import with_corpus_language
 from bowspark.pipeline.request import ready_for_tasks
 from bowspark.pipeline.vectors import WeightPlan, weigh
 from bowspark.pipeline.vocabulary import choose_vocabulary
@@ -112,6 +113,7 @@ def fit_on_frame(frame: DataFrame, settings: Settings, text: str, label: str | N
     corpus = plan_frame(session, frame, reading, Wanted(label="needed" if label else "no"))
     route = FrameRoute(session)
     job = Job(SparkEngine(settings.spark, session.progress), route, session.progress)
+    settings = with_corpus_language(job, corpus, settings)
     count = partial(count_batch, settings.text, settings.model.max_classes if label else None)
     with route.documents(corpus, settings.text).cached_counts(count) as batches:
         counts = CountedCorpus(corpus, settings.text, batches, FileCounts(1, 0))

@@ -121,13 +121,21 @@ def _lost_classes(new: Manifest, old: Manifest, most: float) -> str | None:
 
 def _lost_terms(new: Manifest, old: Manifest, most: float) -> str | None:
     """Notice texts that are no longer texts, as when all have become one error message."""
-    ours, theirs = ([run.settings[name] for name in _SHAPING_THE_TERMS] for run in (new, old))
-    if digest(ours) != digest(theirs) or new.terms >= (1 - most) ** 2 * old.terms:
+    if _term_recipe(new) != _term_recipe(old) or new.terms >= (1 - most) ** 2 * old.terms:
         return None
     return (
         f"The same settings now give {new.terms:,} terms, down from {old.terms:,} in the published "
         f"run: check the texts. {_ACCEPT_LOSS}"
     )
+
+
+def _term_recipe(run: Manifest) -> str:
+    """Digest the settings that could explain a great loss of terms.
+
+    The language is not among them, since ruined texts may well be detected as another.
+    """
+    text = run.settings["text"] | dict.fromkeys(("language", "stop_words", "symbols"))
+    return digest([(run.settings | {"text": text})[name] for name in _SHAPING_THE_TERMS])
 
 
 def _usable_rows(run: Manifest) -> list[int]:

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -147,7 +147,10 @@ class VectorOutput:
         vectorizer = self.model.vectorizer
         arrays = (*string_bytes(vectorizer.vocabulary.terms), vectorizer.idf)
         content = [array.tobytes() for array in arrays]
-        return {"vocabulary": digest(vectorizer.text, vectorizer.weighting, content)}
+        text = asdict(vectorizer.text)
+        if not text["symbols"]:  # Data sets from before this setting hold a digest without it.
+            del text["symbols"]
+        return {"vocabulary": digest(text, vectorizer.weighting, content)}
 
     def table(self, texts: CountedTexts) -> pa.Table:
         """Weigh the counts. A blank text gets a vector of zeros."""

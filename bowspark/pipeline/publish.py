@@ -14,6 +14,7 @@ from bowspark.models.comparing import ClassChanges
 from bowspark.pipeline.count import forget_other_sources
 from bowspark.pipeline.gate import objections
 from bowspark.pipeline.job import Job
+from bowspark.pipeline.language import with_run_language
 from bowspark.pipeline.request import Request
 from bowspark.progress import log
 
@@ -56,6 +57,7 @@ def publish(
 ) -> Outcome:
     """Find or make the run, put it through the gate, write its manifest, and move the pointer."""
     finished_before, before = store.finished(), store.pointer()
+    request = with_run_language(job, request, store)
     found = _equal_run(store, request.fingerprint())
     if found:  # A later run may have counted rows that have been erased since.
         forget_other_sources(job, request.corpus, cache)

@@ -22,6 +22,7 @@ class Request:
     corpus: Corpus
     test: Corpus | None
     settings: Settings
+    language_reason: str = ""  # Why `text.language` was chosen, if the user left that to us.
 
     def corpora(self) -> list[Corpus]:
         """List all that the run reads."""

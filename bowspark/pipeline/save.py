@@ -23,7 +23,7 @@ from bowspark.pipeline.request import MODEL_SECTIONS, RESULT_SECTIONS, Request
 from bowspark.pipeline.tune import Tuned
 from bowspark.pipeline.vocabulary import ChosenVocabulary
 from bowspark.report import Report
-from bowspark.settings import Settings, TextSettings
+from bowspark.settings import Settings
 from bowspark.settings.saving import as_toml
 from bowspark.text.analyzer import analyzer_versions, self_contained
 
@@ -118,6 +118,7 @@ def _manifest(
             **analyzer_versions(settings.text),
         },
         settings={section: asdict(getattr(settings, section)) for section in RESULT_SECTIONS},
+        language_reason=request.language_reason,
         files=counts.files,
         rows=census.rows(),
         irregular=census.irregular() | ({"repeated_id": repeated} if repeated else {}),
@@ -136,8 +137,9 @@ def _manifest(
 def _winning_settings(settings: Settings) -> bytes:
     """Write the settings that differ from the defaults, as a file for `--config`."""
     # The language's own stop list is left out, but the language itself is not.
-    usual_text = self_contained(TextSettings(language=settings.text.language))
-    usual = Settings(text=replace(usual_text, language=TextSettings().language))
+    default = Settings().text
+    usual_text = self_contained(replace(default, language=settings.text.language))
+    usual = Settings(text=replace(usual_text, language=default.language))
     return as_toml(settings, MODEL_SECTIONS, usual)
 
 

@@ -5,9 +5,10 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 import regex
 
-from bowspark.arrays import strings
+from bowspark.arrays import as_mask, strings
 from bowspark.features.census import RowCounts
 from bowspark.lake.runs.manifest import Manifest
 from bowspark.models.explanations import Mistake, class_words
@@ -15,12 +16,15 @@ from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
 from bowspark.settings.saving import describe_changes
 from bowspark.text.analyzer import analyze
+from bowspark.text.word_rules import function_word_terms
 
 _TOP_TERMS = 30
 _CLASS_WORDS = 8
 _MOST_CLASSES = 500
 _MOST_CLASSES_IN_A_MATRIX = 30
-_SEGMENT = regex.compile(r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*|[\w'’]+)")
+_SEGMENT = regex.compile(
+    r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*|\b[a-zA-Z](?:\+\+|#)|[\w'’]+)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,10 +81,12 @@ class Report:
         return rows[:_MOST_CLASSES]
 
     def _top_terms(self) -> list[tuple[str, int, int]]:
-        vocabulary = self.model.vectorizer.vocabulary
-        top = np.argpartition(-vocabulary.term_counts, min(_TOP_TERMS, len(vocabulary) - 1))[
-            :_TOP_TERMS
-        ]
+        vectorizer = self.model.vectorizer
+        vocabulary = vectorizer.vocabulary
+        is_function_word = as_mask(pc.is_in(vocabulary.terms, function_word_terms(vectorizer.text)))
+        shown = np.flatnonzero(~is_function_word)
+        most = min(_TOP_TERMS, len(shown))
+        top = shown[np.argpartition(-vocabulary.term_counts[shown], most - 1)[:most]]
         counts = (vocabulary.term_counts[top].tolist(), vocabulary.doc_counts[top].tolist())
         return sorted(
             zip(vocabulary.words(top), *counts, strict=True), key=lambda row: (-row[1], row[0])

@@ -95,7 +95,7 @@ def _check_text(text: TextSettings) -> None:
             raise InputError(f"text.{name} runs backwards. Put the shorter length first: [1, 2].")
     if 0 < text.max_length < text.min_length:
         raise InputError("text.min_length is above text.max_length, so no word could pass.")
-    if text.stemmer == "wordnet" and text.language != "english":
+    if text.stemmer == "wordnet" and text.language not in ("auto", "english"):
         raise InputError("text.stemmer=wordnet is for English only. Choose snowball.")
     for pattern in text.strip_patterns:
         _compiled(pattern, "text.strip_patterns")

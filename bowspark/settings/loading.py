@@ -22,6 +22,8 @@ _SUITED_TO: dict[str, dict[str, Any]] = {
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "sklearn": {
+        "text.language": "english",
+        "text.symbols": False,
         "text.token_pattern": SKLEARN_PATTERN,
         "text.min_length": 0,
         "text.max_length": 0,
@@ -34,6 +36,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model.metric": "accuracy",
     },
     "mllib": {
+        "text.language": "english",
+        "text.symbols": False,
         "text.tokenizer": "mllib",
         "text.min_length": 0,
         "text.max_length": 0,

@@ -72,15 +72,19 @@ class InputSettings:
 
 @dataclass(frozen=True)
 class TextSettings:
-    """The `text` section: how a text is cleaned, split and stemmed into terms."""
+    """The `text` section: how a text is cleaned, split and stemmed into terms.
 
-    language: Language = "english"
+    These defaults are for stored models that lack a key. A new call starts from `Settings.text`.
+    """
+
+    language: Literal["auto", Language] = "english"
     lowercase: bool = True
     strip: tuple[Strip, ...] = ()
     strip_patterns: tuple[str, ...] = ()
     tokenizer: Literal["words", "word_tokenize", "mllib"] = "words"
     token_pattern: str | None = None
     punctuation: bool = False
+    symbols: bool = False
     min_length: Annotated[int, Within(0)] = 2
     max_length: Annotated[int, Within(0)] = 255
     stop_words: str | tuple[str, ...] = "default"
@@ -234,7 +238,7 @@ class Settings:
     """All the settings of one call, by section."""
 
     input: InputSettings = InputSettings()
-    text: TextSettings = TextSettings()
+    text: TextSettings = TextSettings(language="auto", symbols=True)
     vocabulary: VocabularySettings = VocabularySettings()
     weighting: WeightingSettings = WeightingSettings()
     model: ModelSettings = ModelSettings()

@@ -8,7 +8,7 @@ import pyarrow as pa
 import regex
 
 from bowspark.settings import TextSettings
-from bowspark.settings.schema import SKLEARN_PATTERN
+from bowspark.settings.schema import SKLEARN_PATTERN, Language
 from bowspark.text.cleaning import cleaned, is_our_tokenizer, turkish_capitals_lowered
 from bowspark.text.lemmas import lemmas
 from bowspark.text.ngrams import character_ngrams, with_ngrams
@@ -17,7 +17,9 @@ from bowspark.text.pieces import translation
 from bowspark.text.splitting import Words, kept_in_pieces, split_words, stays_within_words
 from bowspark.text.stemming import make_stemmer, stemmer_version
 from bowspark.text.tokens import Tokens, side_by_side
-from bowspark.text.word_rules import stop_list, word_rules
+from bowspark.text.word_rules import BY_LANGUAGE, stop_list, word_rules
+
+_ENGLISH_STEMMERS = ("porter", "lancaster", "wordnet")
 
 
 @dataclass(frozen=True)
@@ -120,10 +122,25 @@ def most_bytes_at_once(settings: TextSettings) -> int:
 
 
 def self_contained(settings: TextSettings) -> TextSettings:
-    """Spell out the settings' stop list, so that executors and saved models need no file."""
+    """Spell out the settings' stop list, so that executors and saved models need no file.
+
+    A list that depends on a language that is yet to be detected is left for `in_language`.
+    """
+    if settings.language == "auto":
+        english = in_language(settings, "english")  # This finds what is missing before any work.
+        if settings.stemmer in _ENGLISH_STEMMERS or settings.stop_words == "sklearn":
+            return english
+        return settings if settings.stop_words in BY_LANGUAGE else replace(english, language="auto")
     check_available(settings)
     words = tuple(sorted(set(stop_list(settings))))
     return replace(settings, stop_words=words, extra_stop_words=())
+
+
+def in_language(settings: TextSettings, language: Language) -> TextSettings:
+    """Put a detected language in the place of `auto`, and spell out its stop list."""
+    if language == "none" and settings.stop_words in BY_LANGUAGE:
+        settings = replace(settings, stop_words="none")
+    return self_contained(replace(settings, language=language))
 
 
 def check_available(settings: TextSettings) -> None:

@@ -14,7 +14,7 @@ from bowspark.settings import TextSettings
 
 # Spark puts a shipped archive on each worker's import path, where we find it by this name.
 ARCHIVE_PREFIX = "bowspark-nltk-"
-_WITHOUT_PUNKT = ("arabic", "hungarian", "romanian", "none")
+_WITHOUT_PUNKT = ("arabic", "hungarian", "romanian", "none", "auto")
 _unpacked: set[str] = set()
 
 

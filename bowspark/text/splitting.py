@@ -52,7 +52,9 @@ def kept_in_pieces(settings: TextSettings) -> str:
     """Return the ASCII marks at which `split_pieces` must not cut."""
     if settings.token_pattern:
         return ""
-    return string.punctuation if settings.punctuation else "'"
+    if settings.punctuation:
+        return string.punctuation
+    return "'+#" if settings.symbols else "'"
 
 
 def _ours(texts: pa.Array, settings: TextSettings) -> Words:

@@ -1,5 +1,7 @@
 """Decide what becomes of one word: dropped by length or stop list, or kept and stemmed."""
 
+import string
+from dataclasses import replace
 from functools import lru_cache
 from importlib.resources import files
 
@@ -17,12 +19,15 @@ from bowspark.text.stemming import ColumnMemo, make_stemmer, may_change
 from bowspark.text.unicode_words import stands_alone
 
 _NUMBER = r"^[+-]?\p{N}[\p{N}.,:/-]*$"
+BY_LANGUAGE = ("default", "long", "nltk")  # The stop lists that each language has its own of.
 
 
 class WordRules:
     """The length limits, stop list and stemmer of one set of settings."""
 
     def __init__(self, settings: TextSettings) -> None:
+        if settings.language == "auto":
+            raise ValueError("The language must be detected before any text is analyzed.")
         self._settings = settings
         stem = make_stemmer(settings)
         self._stems = ColumnMemo(stem, may_change(settings)) if stem else None
@@ -43,9 +48,7 @@ class WordRules:
         settings, lengths = self._settings, pc.utf8_length(words).to_numpy()
         fits = lengths >= settings.min_length
         short = np.flatnonzero(~fits & (lengths > 0))
-        fits[short] = [
-            stands_alone(w[0], settings.punctuation) for w in words.take(short).to_pylist()
-        ]
+        fits[short] = [stands_alone(w[0], settings) for w in words.take(short).to_pylist()]
         return fits & (lengths <= (settings.max_length or np.inf))
 
 
@@ -59,9 +62,31 @@ def stop_list(settings: TextSettings) -> tuple[str, ...]:
 
 
 def function_word_terms(settings: TextSettings) -> pa.Array:
-    """Return the terms that words such as "the" and "how" give, where these settings keep them."""
-    words = [normalized(word, settings) for word in _chosen("default", settings.language)]
+    """Return the terms that digits and words such as "the" give, where these settings keep them."""
+    words = [normalized(word, settings) for word in _chosen("long", settings.language)]
+    words += string.digits
     return word_rules(settings).terms(strings(words)).drop_null()
+
+
+def with_long_stop_list(settings: TextSettings) -> TextSettings:
+    """Take the long stop list and the digits for the default list, where people read the terms."""
+    if settings.stop_words != "default":
+        return settings
+    digits = string.digits if settings.min_length > 1 else ""  # Or else they were asked for.
+    return replace(
+        settings, stop_words="long", extra_stop_words=(*settings.extra_stop_words, *digits)
+    )
+
+
+def _our_list(language: str, *, is_long: bool) -> list[str]:
+    """Read a language's stop list.
+
+    After a blank line come its question words and prepositions. They decide what a short question
+    is about, so only the long list has them.
+    """
+    file = files("bowspark.text") / "stop_lists" / f"{language}.txt"
+    words = file.read_text(encoding="utf-8") if file.is_file() else ""
+    return (words if is_long else words.partition("\n\n")[0]).split()
 
 
 def _chosen(choice: str | tuple[str, ...], language: str) -> list[str]:
@@ -69,9 +94,8 @@ def _chosen(choice: str | tuple[str, ...], language: str) -> list[str]:
         return list(choice)
     if choice == "none":
         return []
-    if choice == "default":
-        ours = files("bowspark.text") / "stop_lists" / f"{language}.txt"
-        return ours.read_text(encoding="utf-8").split() if ours.is_file() else []
+    if choice in ("default", "long"):
+        return _our_list(language, is_long=choice == "long")
     if choice == "nltk" and language != "none":
         find_data("corpora/stopwords")
         return full_nltk().corpus.stopwords.words(language)
@@ -81,5 +105,5 @@ def _chosen(choice: str | tuple[str, ...], language: str) -> list[str]:
         return list(ENGLISH_STOP_WORDS)
     if choice in ("nltk", "sklearn"):
         raise InputError(f"{choice} has no stop list for text.language={language}. Choose another.")
-    entries = read_word_file(choice, "text.stop_words", "default, none, nltk, sklearn, ")
+    entries = read_word_file(choice, "text.stop_words", "default, long, none, nltk, sklearn, ")
     return [word for entry in entries for word in entry.split()]

@@ -9,7 +9,14 @@ from measuring import measure
 import bowspark
 
 _TUNED = ("20newsgroups", "imdb", "dbpedia14", "reuters8", "sms")
-_OTHERS = ("sib200-hindi", "sib200-chinese", "sib200-russian", "sib200-german")
+_OTHERS = (
+    "banking77",
+    "tweet-emotion",
+    "sib200-hindi",
+    "sib200-chinese",
+    "sib200-russian",
+    "sib200-german",
+)
 
 
 def accuracy_table(bench: Bench, repeats: int) -> Table:

@@ -16,7 +16,9 @@ def test_keyness_is_scipys_log_likelihood_ratio(bowspark, tmp_path):
     lake = write_days(tmp_path / "lake", rows)
     counts = {label: Counter() for label in [*TOPICS, None]}
     for row in rows:
-        counts[row["label"]].update(library.tokens(row["text"]))
+        counts[row["label"]].update(
+            library.tokens(row["text"], language="english", stop_words="long")
+        )
     overall = sum(counts.values(), Counter())
 
     def keyness(term, own):

@@ -102,7 +102,7 @@ def test_counts_are_exact_among_many_unique_pairs(bowspark, tmp_path, out):
     ("texts", "options", "cause"),
     [
         (["a b", "!!"], [], "text.min_length"),
-        (["the of", "and"], [], "text.stop_words removed"),
+        (["the this", "and"], [], "text.stop_words removed"),
         (["tea", "fig"], sets(vocabulary__min_docs=2), "vocabulary.min_docs=2 removed 2"),
         (["tea", "tea"], sets(vocabulary__max_doc_share=0.5), "vocabulary.max_doc_share"),
         (["??", "!!"], [], "no letters"),

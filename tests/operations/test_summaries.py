@@ -28,7 +28,7 @@ def test_seconds_are_in_the_summary_and_the_manifest(bowspark, lake, out):
     result = bowspark.train(lake, out)
     manifest = Path(result["run"], "manifest.json")
     stored = json.loads(manifest.read_text())["seconds"]
-    work = ["plan", "count", "vocabulary", "weigh", "fit", "measure", "save", "publish"]
+    work = ["plan", "language", "count", "vocabulary", "weigh", "fit", "measure", "save", "publish"]
     assert steps_of(stored) == work
     assert steps_of(result["seconds"]) == [*work, "finish"]
     assert 0 < stored["count"] == result["seconds"]["count"]

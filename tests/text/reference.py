@@ -41,10 +41,26 @@ def joins(text, at):
     return negation or (regex.search(r"[а-яА-Я]\Z", before) and after[:1] in set("яюєїЯЮЄЇ"))
 
 
+def naming_signs(text):
+    """The places of the signs in names such as C++ and F#."""
+    names = regex.finditer(r"(?<![0-9_'\p{Latin}\p{M}])[a-zA-Z](\+\+|#)(?![A-Za-z_+#])", text)
+    return {at for name in names for at in range(*name.span(1))}
+
+
+def ends_flag(text, at):
+    """Whether the regional letter at this place is the second of a pair."""
+    return len(regex.search(r"\p{Regional_Indicator}+\Z", text[: at + 1])[0]) % 2 == 0
+
+
 def words(text, settings):
     text, units = normalise(text, settings), [["gap", ""]]
+    signs = naming_signs(text) if settings.symbols else set()
     for at, character in enumerate(text):
-        if regex.match(r"\p{M}", character):
+        if at in signs:
+            kind, units[-1][0] = None, "name"
+        elif regex.match(r"\p{M}", character) or (
+            settings.symbols and "🇦" <= character <= "🇿" and ends_flag(text, at)
+        ):
             kind = None
         elif UNSPACED.match(character):
             kind = "unspaced"
@@ -64,7 +80,13 @@ def words(text, settings):
 
 
 def is_kept_mark(word, settings):
-    return settings.punctuation and regex.match(r"(?!_)[\p{P}\p{S}]", word)
+    is_emoji = regex.match(r"(?![#*©®\p{Emoji_Modifier}])\p{Emoji}", word)
+    is_wanted = settings.punctuation or (is_emoji and keeps_symbols(settings))
+    return is_wanted and regex.match(r"(?!_)[\p{P}\p{S}]", word)
+
+
+def keeps_symbols(settings):
+    return settings.symbols and not settings.token_pattern
 
 
 def stem(word, settings):
@@ -77,7 +99,8 @@ def is_kept(word, settings, stop_words):
     is_whole = UNSPACED.match(word) or "가" <= word[:1] <= "힣" or is_kept_mark(word, settings)
     is_number = "numbers" in settings.strip and regex.fullmatch(r"[+-]?\p{N}[\p{N}.,:/-]*", word)
     is_dropped = word in stop_words or 0 < settings.max_length < len(word) or is_number
-    return (len(word) >= settings.min_length or is_whole) and not is_dropped
+    length = 2 if keeps_symbols(settings) and regex.fullmatch(r"\d", word) else len(word)
+    return (length >= settings.min_length or is_whole) and not is_dropped
 
 
 def terms(text, settings):

@@ -1,5 +1,6 @@
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,7 +10,7 @@ from nltk.stem import SnowballStemmer
 
 from bowspark.arrays import strings
 from bowspark.features.counts import count_terms
-from bowspark.settings import TextSettings
+from bowspark.settings import Settings, TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
 from bowspark.text import pieces, stemming
 from bowspark.text.analyzer import analyze
@@ -19,6 +20,7 @@ AWKWARD = [
     *" \n\t\0.,'’´-_<=7",
     *"aInNtTyYΣςİıßǅéÉя'п한ー我猫のไม่कि™½ﬁ\u0301\u0338\u0307\u200b\u200d\xad\xa0😀",
     *["don't", "running ", "the ", "eightchr", "ninechars", "universities", "п'ять", "ΟΔΟΣ.Α"],
+    *["+", "#", "C++", " c#", "++", "🇩", "🇪", "👍🏽", "❤️", "©", "٣", "to "],
 ]
 # Not the newest scripts: there, the Unicode tables of our libraries may differ.
 CHARACTERS = st.characters(codec="utf-8").filter(lambda c: unicodedata.category(c) != "Cn")
@@ -49,13 +51,16 @@ SETTINGS = st.builds(
         ]
     ),
     punctuation=st.booleans(),
+    symbols=st.booleans(),
     strip=st.sampled_from([(), (), ("accents",), ("numbers",)]),
     min_length=st.integers(0, 3),
     max_length=st.sampled_from([0, 8, 255]),
-    stop_words=st.sampled_from(["default", "none", ("É", "我", "don’t")]),
+    stop_words=st.sampled_from(["default", "long", "none", ("É", "我", "don’t")]),
     stemmer=st.sampled_from(["snowball", "porter", "none"]),
     ngrams=st.sampled_from([(1, 1), (1, 1), (1, 2), (2, 3)]),
 )
+
+DEFAULT = replace(Settings().text, language="english")
 
 
 @settings(max_examples=1500)
@@ -78,12 +83,12 @@ def test_slices_chunks_and_a_full_memo_change_nothing(texts, skipped):
         patch.setattr(pieces, "_CHUNK_BYTES", 7)
         patch.setattr(stemming, "_FEW", 0)
         patch.setattr(stemming, "_MOST_REMEMBERED", 20)
-        found = analyze(strings(texts)[skipped:], TextSettings()).to_lists()
-    assert found == [reference.terms(text, TextSettings()) for text in texts[skipped:]]
+        found = analyze(strings(texts)[skipped:], DEFAULT).to_lists()
+    assert found == [reference.terms(text, DEFAULT) for text in texts[skipped:]]
 
 
 @pytest.mark.parametrize("name", ["20newsgroups", "sms", "sib200-hindi", "sib200-chinese"])
 def test_real_text_equals_the_reference(corpora, name):
     texts = pq.read_table(corpora / name / "test.parquet")["text"].to_pylist()[:200]
-    expected = [reference.terms(text, TextSettings()) for text in texts]
-    assert analyze(strings(texts), TextSettings()).to_lists() == expected
+    expected = [reference.terms(text, DEFAULT) for text in texts]
+    assert analyze(strings(texts), DEFAULT).to_lists() == expected

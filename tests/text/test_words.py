@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from nltk.stem import LancasterStemmer, PorterStemmer, SnowballStemmer
 
+import bowspark
 from bowspark.arrays import strings
 from bowspark.features.counts import count_terms
 from bowspark.settings import TextSettings
@@ -93,9 +94,29 @@ def test_terms_need_no_locale_no_nltk_data_and_no_nltk_import(locale, tmp_path):
 import sys
 from bowspark.settings import TextSettings
 from bowspark.text.analyzer import analyze
+import bowspark
 from bowspark.arrays import strings
 print(*analyze(strings(["THIS IS IT, RUNNING"]), TextSettings(stop_words=())).to_lists()[0])
 print(sorted(name for name in sys.modules if name.startswith(("nltk", "pyspark"))))
 """
     env = environment(LC_ALL=locale, HOME=str(tmp_path), NLTK_DATA=str(tmp_path))
     assert process(sys.executable, "-c", script, env=env).stdout == "this is it run\n[]\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("C++, c#, F# and g++.", "c++ c# f# g++"),
+        ("C++17 用C#写", "c++ 17 用 c# 写"),
+        ("abc++ a+b a#b x+++y #tag 1+1", "abc tag 1 1"),
+        ("5 stars😍😍 👍🏽 ❤️ ©", "5 star 😍 😍 👍 ❤"),
+        ("🇩🇪🇫🇷", "🇩🇪 🇫🇷"),
+    ],
+)
+def test_emoji_digits_and_names_with_signs_are_terms(text, expected):
+    assert bowspark.tokens(text, language="english") == expected.split()
+
+
+def test_three_settings_give_the_terms_of_version_0_2():
+    old = {"language": "english", "stop_words": "long", "symbols": False}
+    assert bowspark.tokens("Why 5 stars for C++ 😍 in Häusern", **old) == ["star", "häusern"]

@@ -9,6 +9,7 @@ from bowspark.lake.records import FORMAT_VERSION
 from bowspark.models.metrics import Metrics
 from bowspark.models.topics import Topic
 from bowspark.models.tuning import Placing
+from bowspark.settings.schema import Language
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Manifest:
     route_reason: str = ""
     versions: dict[str, str | None]
     settings: dict[str, Any]
+    language_reason: str = ""  # Empty unless the language was `auto`.
     files: FileCounts
     rows: RowCounts
     test_rows: RowCounts | None = None
@@ -87,3 +89,8 @@ class Manifest:
     seconds: dict[str, float] = field(default_factory=dict)  # By step, until this was written.
     inputs: Inputs
     test_inputs: Inputs | None
+
+    @property
+    def language(self) -> Language:
+        """The language whose stop list and stemmer made the run's terms."""
+        return self.settings["text"]["language"]
