@@ -78,7 +78,7 @@ reporting = group(
 )
 configuring = group(
     click.option("--config", metavar="FILE.toml", help="Read settings from this file."),
-    click.option("--preset", metavar="NAME", help="Start from another library's defaults."),
+    click.option("--preset", metavar="NAME", help="accurate, or the defaults of sklearn or mllib."),
     click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="One setting."),
 )
 placing = group(

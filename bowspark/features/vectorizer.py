@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats
+from bowspark.arrays import Floats, as_mask
 from bowspark.features.counts import Counts
 from bowspark.features.frequencies import cut_offs
 from bowspark.features.vocabulary import Vocabulary
@@ -44,6 +45,10 @@ class Vectorizer:
         if vocabulary.is_hashed:  # A bucket keeps its column, as with MLlib's minDocFreq.
             rare, common = cut_offs(*frequencies, cuts)
             idf[(rare & (cuts.min_docs > 1)) | common] = 0
+        if settings.weighting.ngram_weight != 1 and settings.text.ngrams[1] > 1:
+            # A character n-gram may start or end with a space, which marks the edge of its word.
+            spans_words = pc.match_substring(pc.ascii_trim(vocabulary.terms, " "), " ")
+            idf[as_mask(spans_words)] *= settings.weighting.ngram_weight
         idf = np.maximum(idf, 0) if non_negative else idf
         return cls(settings.text, settings.weighting, vocabulary, idf)
 

@@ -54,7 +54,7 @@ def _declare(kind: type[StageParams], columns: dict[str, str], sections: tuple[s
     kind._KEYS = {_camel(key): key for key in KINDS if key.partition(".")[0] in sections}
     docs = {name: f"the name of the {name.removesuffix('Col')} column" for name in columns}
     docs |= {name: f"{key}: {describe(KINDS[key])}" for name, key in kind._KEYS.items()}
-    for name, doc in (docs | {"preset": "sklearn or mllib, for that library's defaults"}).items():
+    for name, doc in (docs | {"preset": "accurate, or the defaults of sklearn or mllib"}).items():
         _add_param(kind, name, doc)
 
 

@@ -7,9 +7,14 @@ import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
 from bowspark.arrays import Floats, Ints, Mask
+from bowspark.features.counts import sparse_rows
 from bowspark.features.text_hashes import groups_of
+from bowspark.features.weighting import normalise
 from bowspark.models.examples import Examples, one_hot
+from bowspark.models.forest import ForestScorer, grow_forest
+from bowspark.models.linear import LinearScorer
 from bowspark.models.sample import sampled
+from bowspark.models.solvers import Problem, fit_linear
 
 FOLDS = 5
 _MOST_ROWS = 50_000
@@ -93,6 +98,32 @@ class Folds:
         owners = np.repeat(np.arange(len(rows)), np.diff(targets.indptr))
         np.maximum.at(shares, owners, self.class_shares[targets.indices])
         return shares
+
+
+def fit_in_memory(problem: Problem, rows: Examples) -> LinearScorer | ForestScorer:
+    """Fit a linear classifier or a forest on these rows."""
+    if problem.settings.classifier == "forest":
+        return grow_forest(problem.settings.trees, problem.class_weights, rows)
+    return fit_linear(problem, rows)
+
+
+def scored_fold(problem: Problem, folds: Folds, held: Examples, others: Examples) -> OutOfFold:
+    """Fit on the other rows, and score the held ones."""
+    vectors = _as_new_texts(held.vectors, others.vectors, problem.norm)
+    return folds.scored(held, fit_in_memory(problem, others).scores(vectors))
+
+
+def _as_new_texts(held: csr_matrix, trained: csr_matrix, norm: str) -> csr_matrix:
+    """Give a fold's rows the vectors that they would have as new texts.
+
+    Terms that only the fold has would be unknown, and the others would then weigh more. With word
+    pairs on a small corpus, that changes the scale of the scores a good deal.
+    """
+    is_known = np.zeros(trained.shape[1], bool)
+    is_known[trained.indices] = True
+    values = np.where(is_known[held.indices], held.data, 0).astype(float)
+    normalise(values, held.indptr, norm)
+    return sparse_rows(values, held.indices, held.indptr, held.shape[1])
 
 
 def can_validate(held_copies: float, all_copies: float) -> bool:

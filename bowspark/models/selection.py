@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats
+from bowspark.arrays import Floats, Ints
 from bowspark.features.counts import sparse_rows
 from bowspark.features.text_hashes import groups_of
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
@@ -34,9 +34,8 @@ class Choice:
 
 def choices(settings: ModelSettings) -> list[Choice]:
     """List the variants and smoothings that the settings leave open."""
-    variants = (
-        ["multinomial", "complement"] if settings.classifier == "nb" else [settings.classifier]
-    )
+    is_open = settings.classifier in ("nb", "auto")
+    variants = ["multinomial", "complement"] if is_open else [settings.classifier]
     smoothings = _SMOOTHINGS if settings.smoothing == "auto" else (settings.smoothing,)
     return [Choice(variant, smoothing) for smoothing in smoothings for variant in variants]
 
@@ -48,6 +47,7 @@ class Validated:
     choice: Choice
     validation: Validation
     objective: Objective
+    text_hashes: Ints  # Of the validation rows.
 
 
 def choose(
@@ -62,9 +62,10 @@ def choose(
     `shares` has the share of each class's rows that the sample was drawn with.
     """
     if sample is None or shares is None:
-        return Validated(options[0], Validation.empty(), objective)
+        return Validated(options[0], Validation.empty(), objective, np.zeros(0, np.uint64))
     parts = list(folds(sample, evidence, shares))
     classes = np.concatenate([fold.classes for fold in parts])
+    hashes = np.concatenate([fold.text_hashes for fold in parts])
     weights = sample_weights(shares, classes)
 
     def validation_of(option: Choice) -> Validation:
@@ -74,7 +75,7 @@ def choose(
 
     def best_by(goal: Objective) -> Validated:
         # One at a time, since with many classes the scores are large.
-        tried = (Validated(option, validation_of(option), goal) for option in options)
+        tried = (Validated(option, validation_of(option), goal, hashes) for option in options)
         return max(tried, key=lambda found: goal.judge(found.validation).score)
 
     best = best_by(objective)
@@ -86,7 +87,7 @@ class Fold:
     """Some rows of the sample, and the evidence of all other training rows."""
 
     def __init__(self, rows: Sample, evidence: Evidence) -> None:
-        self.classes = rows.classes
+        self.classes, self.text_hashes = rows.classes, rows.text_hashes
         class_count = len(evidence.class_rows)
         self._absent = rows.vectors.getnnz(axis=0) == 0
         self._all_sums = evidence.sums

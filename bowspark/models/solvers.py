@@ -7,6 +7,7 @@ from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats, Ints, Singles
 from bowspark.features.counts import sparse_rows
+from bowspark.features.vectorizer import Vectorizer
 from bowspark.models.examples import Examples
 from bowspark.models.linear import LinearScorer
 from bowspark.settings import ModelSettings
@@ -48,6 +49,22 @@ class Problem:
     ratio_sizes: Floats | None = None
     # Whether a row may have any number of classes. A weight then counts only for its own class.
     several_labels: bool = False
+    # The norm that a new text's vector gets once its unknown terms are dropped.
+    norm: str = "none"
+
+    @classmethod
+    def of(
+        cls,
+        settings: ModelSettings,
+        class_weights: Floats,
+        vectorizer: Vectorizer,
+        *,
+        several_labels: bool = False,
+    ) -> "Problem":
+        """State the problem for the vectors that this vectorizer makes."""
+        sizes = vectorizer.idf if settings.classifier == "nbsvm" else None
+        norm = "none" if vectorizer.vocabulary.is_hashed else vectorizer.weighting.norm
+        return cls(settings, class_weights, sizes, several_labels, norm)
 
     @property
     def classes(self) -> int:

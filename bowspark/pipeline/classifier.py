@@ -17,20 +17,24 @@ from bowspark.features.holdout import Split
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier, class_weights
+from bowspark.models.contest import Standing, on_shared_rows
 from bowspark.models.deciding import decide
 from bowspark.models.examples import Examples
 from bowspark.models.model import Model
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
-from bowspark.models.objective import Objective, Validation
+from bowspark.models.objective import METRIC_NAMES, Objective, Validation
 from bowspark.models.sample import validation_shares
-from bowspark.models.selection import choices, choose
+from bowspark.models.selection import Validated, choices, choose
 from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
 from bowspark.pipeline.count import CountedCorpus, check_class_count
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.solve import TrainingSize, solve
+from bowspark.pipeline.solve import Scorer, Solved, TrainingSize, solve
 from bowspark.pipeline.vectors import VectorBatch, Weighed, WeightPlan, weigh
 from bowspark.pipeline.vocabulary import ChosenVocabulary, Narrowed, Survey
 from bowspark.settings import ModelSettings, Settings, WeightingSettings
+
+# Naive Bayes is the best of a dozen choices on the very rows that compare it, which flatters it.
+_LEAD_THAT_BAYES_NEEDS = 0.5  # In standard errors.
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def plan_weights(
     """Decide which weights the classifier gets, and what the weigh step must add up for it."""
     model, census = settings.model, vocabulary.survey.census
     objective = _objective(census, model)  # A wrong --positive is refused before the long passes.
-    if model.is_naive_bayes:
+    if model.is_naive_bayes or model.classifier == "auto":
         validates = objective.needs_validation or len(choices(model)) > 1
         shares = _validation_shares(census) if validates else None
         vectorizer = Vectorizer.fit(vocabulary.terms, settings, non_negative=True)
@@ -97,49 +101,102 @@ def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location |
     job.progress.step("Fitting", "fit")
     survey = weighed.vocabulary.survey
     labels, objective = whole(survey.census.classes()["label"]), _objective(survey.census, settings)
-    if weighed.class_sums is not None:
-        evidence = Evidence.of(weighed.class_sums, objective.class_rows, objective.class_weights)
-        shares = weighed.plan.sample_shares
-        best = choose(choices(settings), evidence, weighed.sample, shares, objective)
-        bayes = NaiveBayes.fit(evidence, best.choice.variant, best.choice.smoothing)
-        classifier = Classifier(bayes.variant, labels, bayes.scorer())
-        objective, validation = best.objective, best.validation
-        details: dict[str, Any] = {"smoothing": bayes.smoothing}
+    if settings.is_naive_bayes:
+        found = _bayes_candidate(weighed, _validated_bayes(weighed, objective))
+    elif settings.classifier == "auto":
+        found = _better_candidate(weighed, labels, objective)
     else:
-        bayes, is_forest = None, settings.classifier == "forest"
-        classifier, validation = _by_solver(weighed, labels, objective, settings, scratch)
-        details = {"trees": settings.trees} if is_forest else {"strength": settings.strength}
+        solved = _solved(weighed, labels, objective, objective.needs_validation, scratch)
+        found = _solved_candidate(settings.classifier, solved, objective)
     job.progress.counted(classes=len(labels))
-    decided = decide(classifier, objective, validation)
-    description = {"name": classifier.name, **details, **decided.description}
+    classifier = Classifier(found.name, labels, found.scorer)
+    decided = decide(classifier, found.objective, found.validation)
+    description = {"name": found.name, **found.details, **decided.description}
     model = Model(weighed.plan.vectorizer, decided.classifier)
-    return Fitted(model, description, _label_notes(survey) + decided.notes, bayes)
+    notes = [*_label_notes(survey), *found.notes, *decided.notes]
+    return Fitted(model, description, notes, found.naive_bayes)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A fitted scorer, with the out-of-fold scores from which its decisions are to be learnt."""
+
+    name: str
+    scorer: Scorer
+    details: dict[str, Any]
+    objective: Objective
+    validation: Validation
+    naive_bayes: NaiveBayes | None = None
+    notes: tuple[str, ...] = ()
+
+
+def _evidence(weighed: Weighed, objective: Objective) -> Evidence:
+    sums = np.asarray(weighed.class_sums)
+    return Evidence.of(sums, objective.class_rows, objective.class_weights)
+
+
+def _validated_bayes(weighed: Weighed, objective: Objective) -> Validated:
+    options, shares = choices(objective.settings), weighed.plan.sample_shares
+    return choose(options, _evidence(weighed, objective), weighed.sample, shares, objective)
+
+
+def _bayes_candidate(weighed: Weighed, best: Validated) -> _Candidate:
+    evidence = _evidence(weighed, best.objective)
+    bayes = NaiveBayes.fit(evidence, best.choice.variant, best.choice.smoothing)
+    details = {"smoothing": bayes.smoothing}
+    return _Candidate(
+        bayes.variant, bayes.scorer(), details, best.objective, best.validation, bayes
+    )
+
+
+def _solved(
+    weighed: Weighed,
+    labels: pa.Array,
+    objective: Objective,
+    validates: bool,
+    scratch: Location | None = None,
+) -> Solved:
+    return solve(
+        Problem.of(objective.settings, objective.class_weights, weighed.plan.vectorizer),
+        weighed.batches.map(partial(training_examples, labels)),
+        training_size(weighed.vocabulary.survey.census),
+        validates=validates,
+        scratch=scratch,
+    )
+
+
+def _solved_candidate(name: str, solved: Solved, objective: Objective) -> _Candidate:
+    settings, scored = objective.settings, solved.out_of_fold
+    details = {"trees": settings.trees} if name == "forest" else {"strength": settings.strength}
+    validation = Validation(scored.scores, scored.classes, scored.weights)
+    return _Candidate(name, solved.scorer, details, objective, validation)
+
+
+def _better_candidate(weighed: Weighed, labels: pa.Array, objective: Objective) -> _Candidate:
+    """Choose between the SVM and Naive Bayes, by the rows that both scored out of fold."""
+    bayes = _validated_bayes(weighed, objective)
+    solved = _solved(weighed, labels, objective, validates=True)
+    svm = _solved_candidate("svm", solved, objective)
+    shared = on_shared_rows(
+        svm.validation, solved.out_of_fold.text_hashes, bayes.validation, bayes.text_hashes
+    )
+    if not (rows := len(shared[0].classes)):
+        return svm
+    objective = objective.settled(shared)
+    of_svm, of_bayes = (Standing.of(objective, validation) for validation in shared)
+    note = (
+        f"On {rows:,} validation rows, the {METRIC_NAMES[objective.metric]} of the SVM is "
+        f"{of_svm.score:.1%}, and that of Naive Bayes {of_bayes.score:.1%}."
+    )
+    bayes_wins = of_bayes.leads(of_svm, _LEAD_THAT_BAYES_NEEDS)
+    winner = _bayes_candidate(weighed, bayes) if bayes_wins else svm
+    return replace(winner, objective=objective, notes=(note,))
 
 
 def _objective(census: Census, settings: ModelSettings) -> Objective:
     classes = census.classes()
     labels, rows = classes["label"].to_pylist(), classes["rows"].to_numpy().astype(float)
     return Objective.of(settings, labels, rows, class_weights(settings.class_weights, labels, rows))
-
-
-def _by_solver(
-    weighed: Weighed,
-    labels: pa.Array,
-    objective: Objective,
-    settings: ModelSettings,
-    scratch: Location | None,
-) -> tuple[Classifier, Validation]:
-    sizes = weighed.plan.vectorizer.idf if settings.classifier == "nbsvm" else None
-    solved = solve(
-        Problem(settings, objective.class_weights, sizes),
-        weighed.batches.map(partial(training_examples, labels)),
-        training_size(weighed.vocabulary.survey.census),
-        validates=objective.needs_validation,
-        scratch=scratch,
-    )
-    scored = solved.out_of_fold
-    validation = Validation(scored.scores, scored.classes, scored.weights)
-    return Classifier(settings.classifier, labels, solved.scorer), validation
 
 
 def training_examples(labels: pa.Array, batch: VectorBatch) -> Examples:

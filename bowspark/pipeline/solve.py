@@ -5,7 +5,7 @@ files are sorted, and neither the engine nor the number of tasks changes the mod
 shard is fitted on the driver. Of a larger one, each shard is fitted where the shuffle leaves it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -21,10 +21,10 @@ from bowspark.lake.spark_types import VECTOR, vector_column
 from bowspark.lake.storage import Location
 from bowspark.machine import usable_cores
 from bowspark.models.examples import ExampleParts, Examples
-from bowspark.models.folds import FOLDS, Folds, OutOfFold, can_validate
-from bowspark.models.forest import ForestScorer, grow_forest
+from bowspark.models.folds import FOLDS, Folds, OutOfFold, can_validate, fit_in_memory, scored_fold
+from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
-from bowspark.models.solvers import Problem, ShardFits, fit_linear, work_of_a_pass
+from bowspark.models.solvers import Problem, ShardFits, work_of_a_pass
 from bowspark.states import Composite
 
 _SHARD_CELLS = 2**24
@@ -76,7 +76,7 @@ def solve(
         return _by_shards(problem, rows, shards, _cheap_fold(size), validates)
     affordable = _WORK_FOR_FOLDS // max(work_of_a_pass(size.cells, problem.columns), 1)
     folds = Folds.of(min(max(affordable, 1), FOLDS) * validates, size.rows, size.class_rows)
-    return _in_memory(partial(fit_linear, problem), _gathered(rows), folds)
+    return _in_memory(problem, _gathered(rows), folds)
 
 
 def shard_count(size: TrainingSize, columns: int) -> int:
@@ -101,17 +101,18 @@ def _gathered(rows: Batches[Examples]) -> Examples:
     return parts.pop_all().distinct()
 
 
-def _in_memory(fit: Callable[[Examples], Scorer], rows: Examples, folds: Folds) -> Solved:
+def _in_memory(problem: Problem, rows: Examples, folds: Folds) -> Solved:
+    """Fit on all rows, and once more without each fold, on a few threads."""
     numbers, total = folds.numbers(rows), rows.copies.sum()
 
     def score(number: int) -> OutOfFold:
-        held = rows.filter(numbers == number)
-        return folds.scored(held, fit(rows.filter(numbers != number)).scores(held.vectors))
+        held = numbers == number
+        return scored_fold(problem, folds, rows.filter(held), rows.filter(~held))
 
     usable = [n for n in range(folds.count) if can_validate(rows.copies[numbers == n].sum(), total)]
     with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
-        final = pool.submit(fit, rows)
-        scored = OutOfFold.joined(list(pool.map(score, usable)), rows.targets.shape[1])
+        final = pool.submit(fit_in_memory, problem, rows)
+        scored = OutOfFold.joined(list(pool.map(score, usable)), problem.classes)
         return Solved(final.result(), scored)
 
 
@@ -207,9 +208,8 @@ def _forest(
     mllib = rows.mllib(table, _MLLIB_ROWS)
     if mllib is None or problem.classes == 1:
         count = FOLDS if size.rows <= _FEW_ROWS_FOR_A_FOREST else 1
-        grow = partial(grow_forest, problem.settings.trees, problem.class_weights)
         folds = Folds.of(count * validates, size.rows, size.class_rows)
-        return _in_memory(grow, _gathered(rows), folds)
+        return _in_memory(problem, _gathered(rows), folds)
     scored = OutOfFold.empty(problem.classes)
     if validates:
         fold = _cheap_fold(size)

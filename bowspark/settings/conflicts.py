@@ -8,7 +8,12 @@ from bowspark.settings.schema import Settings, TextSettings
 from bowspark.settings.values import KINDS
 
 _MASTER = re.compile(r"local(-cluster)?(\[[\d*, ]+\])?|yarn|\w+://.+")
-PRESENCE = {"weighting.tf": "binary", "weighting.idf": "none", "weighting.norm": "none"}
+PRESENCE = {
+    "weighting.tf": "binary",
+    "weighting.idf": "none",
+    "weighting.norm": "none",
+    "weighting.ngram_weight": 1.0,
+}
 _ONLY_FOR_SOME = ("input.keep", "input.test_labels", "input.test_where")
 _INPUT = tuple(key for key in KINDS if key.startswith("input.") and key not in _ONLY_FOR_SOME)
 _TEXT = ("preset", "text.")
@@ -69,8 +74,7 @@ def check_together(settings: Settings) -> None:
             f"There is no encoding {settings.input.encoding!r}. Give --encoding a name such as "
             "utf-8, latin-1, cp1252 or gb18030."
         ) from None
-    weighting = settings.weighting
-    presence = (weighting.tf, weighting.idf, weighting.norm) == tuple(PRESENCE.values())
+    presence = all(attrgetter(key)(settings) == value for key, value in PRESENCE.items())
     if settings.model.classifier == "bernoulli" and not presence:
         raise InputError(
             "model.classifier=bernoulli needs vectors of 0 and 1. Remove the weighting settings, "

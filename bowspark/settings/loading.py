@@ -21,6 +21,16 @@ _SUITED_TO: dict[str, dict[str, Any]] = {
     "forest": {"vocabulary.max_terms": 2_048},
 }
 PRESETS: dict[str, dict[str, Any]] = {
+    "accurate": {
+        "text.stop_words": "none",
+        "text.min_length": 1,
+        "text.punctuation": True,
+        "text.ngrams": (1, 2),
+        "weighting.tf": "log",
+        "weighting.ngram_weight": 0.5,
+        "model.classifier": "auto",
+        "model.strength": 0.5,
+    },
     "sklearn": {
         "text.language": "english",
         "text.symbols": False,

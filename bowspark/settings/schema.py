@@ -36,7 +36,7 @@ Language = Literal[
 ]  # fmt: skip
 Classifier = Literal[
     "nb", "multinomial", "complement", "bernoulli",
-    "svm", "nbsvm", "logistic", "perceptron", "ridge", "median", "forest",
+    "svm", "nbsvm", "logistic", "perceptron", "ridge", "median", "forest", "auto",
 ]  # fmt: skip
 NAIVE_BAYES = ("nb", "multinomial", "complement", "bernoulli")
 Strip = Literal["html", "urls", "emails", "numbers", "accents", "headers", "footers", "quotes"]
@@ -114,6 +114,7 @@ class WeightingSettings:
     tf: Literal["raw", "log", "binary", "bm25"] = "raw"
     idf: Literal["smooth", "mllib", "classic", "none"] = "smooth"
     norm: Literal["l2", "l1", "none"] = "l2"
+    ngram_weight: Annotated[float, Within(0, exclude=0)] = 1.0
 
 
 @dataclass(frozen=True)
