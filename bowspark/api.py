@@ -107,12 +107,17 @@ def keywords(
 
 
 def evaluate(
-    model: Path | Model, data: Any, *, report: Path | None = None, **options: Any
+    model: Path | Model,
+    data: Any,
+    *,
+    report: Path | None = None,
+    by: str | None = None,
+    **options: Any,
 ) -> evaluating.Evaluation:
-    """Measure a model on labelled rows."""
+    """Measure a model on labelled rows, overall and for each value of the column `by`."""
     page = None if report is None else os.fspath(report)
     return evaluating.evaluate(
-        _run(model), _inputs(data), page, settings_from_keywords(options), Progress()
+        _run(model), _inputs(data), page, settings_from_keywords(options), Progress(), by
     )
 
 

@@ -112,9 +112,16 @@ def keywords(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> int
 @options.model
 @options.inputs
 @click.option("--report", metavar="FILE.html", help="Write a report.")
+@click.option("--by", metavar="COLUMN", help="Measure each value of this column too.")
+@setting("--top", "predict.top", "Count the label among the K best.", type=int, metavar="K")
+@options.min_confidence
+@options.metric
+@options.positive
 @options.examples
 @options.common
-def evaluate(model: str, inputs: tuple[str, ...], report: str | None, **given: Any) -> None:
+def evaluate(
+    model: str, inputs: tuple[str, ...], report: str | None, by: str | None, **given: Any
+) -> None:
     """Measure a model on labelled text.
 
     \b
@@ -124,7 +131,9 @@ def evaluate(model: str, inputs: tuple[str, ...], report: str | None, **given: A
     call = Call.of(given, "evaluate")
     from bowspark.commands.evaluate import evaluate
 
-    call.run(lambda p: evaluate(model, inputs, report, call.settings, p), summaries.show_evaluation)
+    call.run(
+        lambda p: evaluate(model, inputs, report, call.settings, p, by), summaries.show_evaluation
+    )
 
 
 @click.command()

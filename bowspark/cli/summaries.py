@@ -64,6 +64,11 @@ def show_training(result: "TrainResult") -> None:
 def show_evaluation(result: "Evaluation") -> None:
     """Print the metrics of `evaluate`, with the confusion matrix."""
     show_metrics(result.metrics, with_confusion=True)
+    if result.groups:
+        from bowspark.report.figures import group_table
+
+        table(*group_table("group", result.groups, result.metrics))
+        click.echo()
     say("Rows", _rows(result.rows, held_out="measured", unlabelled="unlabelled"))
     show_headline(result.metrics)
     _notes(result)
@@ -257,11 +262,11 @@ def show_metrics(metrics: "Metrics", *, with_confusion: bool) -> None:
 
 
 def show_headline(metrics: "Metrics") -> None:
-    """Print the accuracy and macro-F1, and name any labels that training never saw."""
-    say(
-        "Accuracy",
-        f"{metrics.accuracy:.2%} on {metrics.rows:,} rows, macro-F1 {metrics.macro_f1:.4f}",
-    )
+    """Print the main figures beside their baseline, and name any labels that training never saw."""
+    from bowspark.report.figures import headline_lines
+
+    for name, line in headline_lines(metrics):
+        say(name, line)
     if unseen := listing(map(brief, metrics.unseen_labels)):
         say("Note", f"Never seen in training, so always wrong: {unseen}.")
 

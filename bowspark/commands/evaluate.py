@@ -1,7 +1,7 @@
 """`evaluate`: measure a model on labelled input."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,9 @@ from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.runs.manifest import Inputs, Manifest
 from bowspark.lake.runs.store import open_run
 from bowspark.models.metrics import Metrics
+from bowspark.models.model import Model
+from bowspark.models.objective import judged_by
+from bowspark.models.tally import GroupMetrics
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.pipeline.measure import quote, score_corpus
 from bowspark.progress import Progress, Timed
@@ -35,10 +38,16 @@ class Evaluation(Shown, Timed):
     irregular: dict[str, int]
     skipped_files: list[str]
     notes: list[str]
+    groups: list[GroupMetrics] = field(default_factory=list)  # For each value of `--by`.
 
 
 def evaluate(
-    model: str, inputs: Sequence[Any], report: str | None, settings: Settings, progress: Progress
+    model: str,
+    inputs: Sequence[Any],
+    report: str | None,
+    settings: Settings,
+    progress: Progress,
+    by: str | None = None,
 ) -> Evaluation:
     """Measure a model on every labelled row of the input, and write a report if one is named."""
     refuse_unused(settings, "evaluate")
@@ -46,19 +55,26 @@ def evaluate(
         raise InputError(f"--report {report} must name an .html file.")
     if settings.report.examples and report is None:
         raise InputError("--examples are quoted in the report. Give --report FILE.html too.")
-    work = partial(_evaluate, model, inputs, report, settings.report.examples)
+    work = partial(_evaluate, model, inputs, report, by, settings)
     return run_job(settings, [model, *inputs, *filter(None, [report])], progress, work)
 
 
 def _evaluate(
-    model: str, inputs: Sequence[Any], report: str | None, quotes: bool, planner: Planner
+    model: str,
+    inputs: Sequence[Any],
+    report: str | None,
+    by: str | None,
+    settings: Settings,
+    planner: Planner,
 ) -> Evaluation:
     run = open_run(planner.locate(model))
-    loaded = run.model().with_classifier()
-    corpus = planner.open(inputs, Wanted(label="needed", usual=run.manifest.inputs.columns))
+    loaded = _as_asked(run.model(), run.manifest, settings)
+    corpus = planner.open(
+        inputs, Wanted(label="needed", group=by, usual=run.manifest.inputs.columns)
+    )
     job = planner.start([corpus])
     job.progress.step("Measuring", "measure")
-    scored = score_corpus(job, corpus, loaded, run.trained_texts())
+    scored = score_corpus(job, corpus, loaded, run.trained_texts(), settings.predict.top)
     if scored.metrics is None:
         raise InputError(
             f"{scored.rows.read:,} rows were read, but none has a label in the column "
@@ -75,10 +91,23 @@ def _evaluate(
             notes=[*input_remarks(scored.irregular, corpus.skipped), *notes],
             metrics=scored.metrics,
             mistakes=scored.mistakes,
-            quotes=quote(job, corpus, loaded, scored.mistakes) if quotes else {},
+            quotes=quote(job, corpus, loaded, scored.mistakes) if settings.report.examples else {},
+            by=by,
+            groups=scored.groups,
         )
         planner.locate(report).write_bytes(page.html().encode())
-    return Evaluation(scored.rows, scored.metrics, scored.irregular, corpus.skipped, notes)
+    return Evaluation(
+        scored.rows, scored.metrics, scored.irregular, corpus.skipped, notes, scored.groups
+    )
+
+
+def _as_asked(model: Model, run: Manifest, settings: Settings) -> Model:
+    """Apply the metric, the positive class and the least confidence that the call gives."""
+    asked = settings.model
+    classifier = judged_by(model.classifier, run.class_rows, asked.metric, asked.positive)
+    if settings.predict.min_confidence is not None:
+        classifier = replace(classifier, min_confidence=settings.predict.min_confidence)
+    return replace(model, fitted_classifier=classifier)
 
 
 def _overlap_notes(overlap: Overlap | None, corpus: Corpus, run: Manifest) -> list[str]:

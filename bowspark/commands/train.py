@@ -176,7 +176,7 @@ def _open_both_sides(
 
 def _for_all_rows(settings: Settings, command: str) -> Settings:
     gate = settings.gate
-    if any(limit is not None for limit in (gate.min_accuracy, gate.max_drop, gate.max_class_drop)):
+    if gate.has_floor or gate.max_drop is not None or gate.max_class_drop is not None:
         raise InputError("Only `train` has an accuracy to check. Remove the gate settings.")
     refuse_unused(settings, command)
     return ready_for_tasks(_without_holdout(settings))

@@ -11,7 +11,7 @@ from bowspark.errors import InputError
 from bowspark.features.counts import Counts, count_terms
 from bowspark.features.irregular import NO_IRREGULAR
 from bowspark.features.labels import RowLabels
-from bowspark.features.text_hashes import text_hashes
+from bowspark.features.text_hashes import groups_of, text_hashes
 from bowspark.settings import TextSettings
 from bowspark.text.decoding import valid_strings
 
@@ -60,6 +60,10 @@ class CountedDocuments:
     def has_terms(self) -> Mask:
         """Say which rows have at least one term."""
         return np.diff(self.counts.matrix.indptr) > 0
+
+    def are_blank(self) -> Mask:
+        """Say which texts were empty or only white space: they alone have no terms and group 0."""
+        return ~self.has_terms() & (groups_of(self.column("text_hash").to_numpy()) == 0)
 
     def filter(self, keep: Mask) -> "CountedDocuments":
         """Keep the chosen documents. The tally of irregular rows stays as it is."""

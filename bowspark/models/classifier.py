@@ -45,15 +45,11 @@ class Classifier:
         rows, decision = vectors.shape[0], self.decision(min_confidence)
         step = max(1, _MOST_SCORES_AT_ONCE // len(self.labels))
         if rows <= step:
-            return decision.predict(self.scorer.scores(vectors), top)
+            return decision.predict(self.scorer.scores(vectors), top, self.positive)
         parts = [
             self.predict(vectors[n : n + step], top, min_confidence) for n in range(0, rows, step)
         ]
-        return Predictions(
-            np.vstack([part.top_classes for part in parts]),
-            np.vstack([part.top_probabilities for part in parts]),
-            np.concatenate([part.abstains for part in parts]),
-        )
+        return Predictions.joined(parts)
 
 
 def class_weights(

@@ -1,6 +1,7 @@
 """How scores become a decision: probabilities, the winning class, and when to abstain."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,19 @@ class Predictions:
     top_classes: Ints
     top_probabilities: Floats
     abstains: Mask  # Where the winning class is too unlikely to be given.
+    of_positive: Floats | None = None  # The probability of the positive class, if there is one.
+
+    @classmethod
+    def joined(cls, parts: list["Predictions"]) -> "Predictions":
+        """Put the texts of several parts one after another."""
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        joined: list[Any] = [None if own[0] is None else np.concatenate(own) for own in columns]
+        return cls(*joined)
+
+    def take(self, rows: Ints) -> "Predictions":
+        """Keep the texts at these positions."""
+        taken: list[Any] = [None if own is None else own[rows] for own in vars(self).values()]
+        return Predictions(*taken)
 
     @property
     def classes(self) -> Ints:
@@ -67,14 +81,16 @@ class Decision:
         odds = np.exp(calibrated - calibrated.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def predict(self, scores: Floats, top: int = 1) -> Predictions:
+    def predict(self, scores: Floats, top: int = 1, positive: int | None = None) -> Predictions:
         """Rank each row's `top` classes, and mark the rows that are below the least confidence."""
         if top > 1:
             ranked = np.argsort(-self.shifted(scores), kind="stable")[:, :top].astype(np.int32)
         else:
             ranked = self.classes(scores)[:, None].astype(np.int32)
-        probabilities = np.take_along_axis(self.probabilities(scores), ranked, 1)
-        return Predictions(ranked, probabilities, probabilities[:, 0] < self.min_confidence)
+        every = self.probabilities(scores)
+        best = np.take_along_axis(every, ranked, 1)
+        of_positive = None if positive is None else every[:, positive].copy()
+        return Predictions(ranked, best, best[:, 0] < self.min_confidence, of_positive)
 
 
 def fit_temperature(scores: Floats, classes: Ints, weights: Floats | None = None) -> float:

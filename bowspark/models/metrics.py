@@ -1,6 +1,6 @@
 """Measure how good predictions are: accuracy, F1, confusions and calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from bowspark.arrays import Floats, Ints, Mask, whole
 from bowspark.features.labels import RowLabels
 from bowspark.features.sums import Sums
+from bowspark.models.intervals import Interval, f1_interval, macro_f1_interval, share_interval
+from bowspark.models.ranking import Curve
 
+UNANSWERED = -1  # In place of the predicted class of a row that gets none.
 _BINS = 10
 _MOST_LABELS_IN_A_MATRIX = 1_000
 
@@ -40,7 +43,9 @@ class ConfidenceBin:
 class Metrics:
     """How well a model predicted some labelled rows.
 
-    Scores are from 0 to 1. `confusion[true][predicted]` is in the order of `per_class`.
+    Scores are from 0 to 1. `confusion[true][predicted]` is in the order of `per_class`. Rows
+    without a prediction count only in `rows`, `coverage`, and the figures that need no decision:
+    `top_accuracy`, `roc_auc`, `average_precision` and the curves.
     """
 
     rows: int
@@ -54,6 +59,28 @@ class Metrics:
     unseen_labels: list[Any]
     calibration_error: float  # The expected gap between confidence and accuracy.
     calibration: list[ConfidenceBin]
+    # Runs of format version 1 have none of the rest.
+    coverage: float = 1.0  # The share of the rows that got a prediction.
+    baseline_accuracy: float | None = None  # Of always giving the commonest label of these rows.
+    metric: str = "accuracy"  # The headline figure, which the next three are of.
+    score: float | None = None
+    interval: Interval | None = None
+    baseline_score: float | None = None
+    positive: Any = None  # The label that the next six are of.
+    positive_rows: int | None = None  # Answered or not, and their share of the rows with a text.
+    positive_share: float | None = None
+    f1: float | None = None
+    roc_auc: float | None = None
+    average_precision: float | None = None
+    precision_recall: Curve | None = None
+    precision_coverage: Curve | None = None
+    top: int | None = None
+    top_accuracy: float | None = None  # How often the label is among the `top` best classes.
+
+    @property
+    def answered(self) -> int:
+        """The number of rows that got a prediction."""
+        return round(self.coverage * self.rows)
 
     def commonest_confusions(self, most: int) -> list[tuple[Any, Any, int]]:
         """List the commonest mistakes, each as the true label, the predicted one, and its rows."""
@@ -84,7 +111,13 @@ def outcomes(labels: RowLabels, predicted: Ints) -> Sums:
     return Sums(pa.table(columns), ["label", "predicted"])
 
 
-def metrics_of(totals: Sums, model_labels: pa.Array, bins: Floats) -> Metrics | None:
+def metrics_of(
+    totals: Sums,
+    model_labels: pa.Array,
+    bins: Floats,
+    metric: str = "accuracy",
+    positive: int | None = None,
+) -> Metrics | None:
     """Compute the metrics from the counts of outcomes.
 
     A label that the model never saw counts as a mistake, and gets a class after the model's.
@@ -97,7 +130,9 @@ def metrics_of(totals: Sums, model_labels: pa.Array, bins: Floats) -> Metrics | 
     unseen = true_labels.filter(pc.invert(pc.is_in(true_labels, model_labels))).unique().sort()
     labels = pa.concat_arrays([model_labels.cast(unseen.type), unseen])
     true, predicted = RowLabels(true_labels).class_numbers(labels), table["predicted"].to_numpy()
-    rows = table["rows"].to_numpy()
+    measured, has_answer = pc.sum(table["rows"]).as_py(), predicted != UNANSWERED
+    true, predicted, rows = (a[has_answer] for a in (true, predicted, table["rows"].to_numpy()))
+    answered = max(int(rows.sum()), 1)
 
     support = np.bincount(true, rows, len(labels))
     chosen = np.bincount(predicted, rows, len(labels))
@@ -106,21 +141,43 @@ def metrics_of(totals: Sums, model_labels: pa.Array, bins: Floats) -> Metrics | 
     f1 = _ratio(2 * right, support + chosen)
     occurs = support + chosen > 0  # As in scikit-learn, only these enter the macro averages.
     columns = (precision, recall, f1, support.astype(int))
-    return Metrics(
-        rows=int(rows.sum()),
-        accuracy=float(right.sum() / rows.sum()),
-        macro_f1=float(f1[occurs].mean()),
-        macro_precision=float(precision[occurs].mean()),
-        macro_recall=float(recall[occurs].mean()),
-        weighted_f1=float(np.average(f1, weights=support)),
+    metrics = Metrics(
+        rows=measured,
+        accuracy=float(right.sum() / answered),
+        macro_f1=_mean(f1[occurs]),
+        macro_precision=_mean(precision[occurs]),
+        macro_recall=_mean(recall[occurs]),
+        weighted_f1=float((f1 * support).sum() / answered),
         per_class=list(map(ClassMetrics, labels.to_pylist(), *(c.tolist() for c in columns))),
         confusion=_confusion(true, predicted, rows, len(labels)),
         unseen_labels=unseen.to_pylist(),
-        calibration_error=round(float(abs(bins[1] - bins[2]).sum() / rows.sum()), 6),
+        calibration_error=round(float(abs(bins[1] - bins[2]).sum() / answered), 6),
         calibration=[
             ConfidenceBin(round(c / n, 6), r / n, int(n)) for n, c, r in bins.T.tolist() if n
         ],
+        coverage=float(rows.sum() / measured),
+        baseline_accuracy=float(support.max() / answered),
+        metric=metric,
+        positive=None if positive is None else labels[positive].as_py(),
+        f1=None if positive is None else float(f1[positive]),
     )
+    # Always giving the commonest label has this F1 for that label, and zero for the others.
+    commonest_f1 = float(2 * support.max() / (support.max() + answered))
+    if metric == "macro_f1":
+        score, interval = metrics.macro_f1, macro_f1_interval(true, predicted, rows)
+        baseline = commonest_f1 / max(int((support > 0).sum()), 1)
+    elif metric == "f1" and positive is not None:
+        wrong = (support + chosen - 2 * right)[positive]
+        score, interval = float(f1[positive]), f1_interval(right[positive], wrong)
+        baseline = commonest_f1 if support[positive] == support.max() else 0.0
+    else:
+        score, interval = metrics.accuracy, share_interval(metrics.accuracy, rows.sum())
+        baseline = float(support.max() / answered)
+    return replace(metrics, score=score, interval=interval, baseline_score=baseline)
+
+
+def _mean(values: Floats) -> float:
+    return float(values.mean()) if len(values) else 0.0
 
 
 def _ratio(part: NDArray[Any], total: NDArray[Any]) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from bowspark.arrays import Floats, Ints, Mask
 from bowspark.errors import InputError, brief, listing
 from bowspark.features.labels import label_meaning
+from bowspark.models.classifier import Classifier
 from bowspark.models.decision import Decision, Offsets, fit_temperature
 from bowspark.models.ranking import Ranking
 from bowspark.models.thresholds import best_f1_threshold, f1_by_class, macro_f1_offsets, margins
@@ -83,7 +84,7 @@ class Objective:
         """Read the objective from the settings. `auto` is accuracy until it is `settled`."""
         metric = "accuracy" if settings.metric == "auto" else settings.metric
         positive = positive_class(settings.positive, labels, class_rows)
-        check_has_positive(metric, positive, labels)
+        _check_has_positive(metric, positive, labels)
         weights = np.ones(len(labels)) if class_weights is None else class_weights
         return cls(settings, metric, positive, class_rows, weights)
 
@@ -172,7 +173,19 @@ def positive_class(name: object, labels: list[Any], class_rows: Floats) -> int |
     )
 
 
-def check_has_positive(metric: str, positive: int | None, labels: list[Any]) -> None:
+def judged_by(
+    classifier: Classifier, class_rows: list[int], metric: str = "auto", positive: object = None
+) -> Classifier:
+    """Return the classifier as it is to be measured: by its own metric and class, or by others."""
+    labels, number = classifier.labels.to_pylist(), classifier.positive
+    if positive is not None or number is None:
+        number = positive_class(positive, labels, np.array(class_rows, float))
+    metric = classifier.metric if metric == "auto" else metric
+    _check_has_positive(metric, number, labels)
+    return replace(classifier, metric=metric, positive=number)
+
+
+def _check_has_positive(metric: str, positive: int | None, labels: list[Any]) -> None:
     """Raise if the metric is of one class, and it is not known which."""
     if metric in OF_ONE_CLASS and positive is None:
         raise InputError(

@@ -1,7 +1,7 @@
 """The quality gate: find the reasons not to publish a run. A check that cannot be made fails."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,7 @@ from bowspark.lake.runs.store import Run, RunStore
 from bowspark.models.comparing import paired_classes
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
+from bowspark.models.objective import METRIC_NAMES, OF_ONE_CLASS, judged_by
 from bowspark.pipeline.count import count
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.measure import score, score_corpus
@@ -38,7 +39,7 @@ def check_gate_can_work(settings: Settings, has_test: bool) -> None:
     """Refuse, before any work is done, an accuracy check that no rows could ever satisfy."""
     gate, training = settings.gate, settings.training
     comparisons = _comparisons(gate)
-    if has_test or (gate.min_accuracy is None and not comparisons):
+    if has_test or not (gate.has_floor or comparisons):
         return
     if training.holdout == 0:
         raise InputError("The quality gate needs rows to measure on. Give --holdout or --test.")
@@ -57,7 +58,7 @@ def objections(
     If that one is damaged, the last good run before it stands in for it.
     """
     gate = request.settings.gate
-    found = [_low_accuracy(new.manifest, gate.min_accuracy)]
+    found = _low_figures(new.manifest.metrics, gate)
     current = next(store.good_runs(), None)
     if current and current.manifest.fingerprint != new.manifest.fingerprint:
         old, most = current.manifest, gate.max_row_loss
@@ -71,17 +72,32 @@ def objections(
     return [objection for objection in found if objection]
 
 
-def _low_accuracy(new: Manifest, least: float | None) -> str | None:
+def _low_figures(metrics: Metrics | None, gate: GateSettings) -> list[str | None]:
+    """Check the figures of the summary against the least that is asked of each."""
+    floors = (
+        ("--min-accuracy", gate.min_accuracy, "accuracy"),
+        ("--min-score", gate.min_score, "score"),
+        ("gate.min_coverage", gate.min_coverage, "coverage"),
+    )
+    return [_low_figure(metrics, *floor) for floor in floors]
+
+
+def _low_figure(
+    metrics: Metrics | None, option: str, least: float | None, figure: str
+) -> str | None:
     if least is None:
         return None
-    if new.metrics is None:
-        return "No row was held out, so --min-accuracy cannot be checked. Add rows, or give --test."
-    if new.metrics.accuracy < least:
-        return (
-            f"Accuracy is {new.metrics.accuracy:.4f}, below --min-accuracy {least}. If that will "
-            "do, lower the setting."
-        )
-    return None
+    if metrics is None:
+        return f"No row was held out, so {option} cannot be checked. Add rows, or give --test."
+    if (value := getattr(metrics, figure)) >= least:
+        return None
+    name = _metric_title(metrics) if figure == "score" else figure.capitalize()
+    return f"{name} is {value:.4f}, below {option} {least}. If that will do, lower the setting."
+
+
+def _metric_title(metrics: Metrics) -> str:
+    name = METRIC_NAMES[metrics.metric]
+    return name[0].upper() + name[1:]
 
 
 def _lost_rows(new: Manifest, old: Manifest, most: float) -> str | None:
@@ -190,10 +206,11 @@ def _drops(job: Job, request: Request, cache: CountCache, new: Run, old: Run) ->
 
 
 def _overall_drop(most: float, ours: Metrics, theirs: Metrics, old: Manifest) -> str | None:
-    if theirs.accuracy - ours.accuracy <= most + _ROUNDING:
+    now, before = ours.score or 0, theirs.score or 0
+    if before - now <= most + _ROUNDING:
         return None
     return (
-        f"Accuracy is {ours.accuracy:.4f} where the current model has {theirs.accuracy:.4f} on the "
+        f"{_metric_title(ours)} is {now:.4f} where the current model has {before:.4f} on the "
         f"same rows: a larger drop than --max-drop {most}."
     )
 
@@ -229,7 +246,7 @@ def _both_metrics(
     job: Job, request: Request, cache: CountCache, new: Run, old: Run
 ) -> tuple[Metrics, Metrics]:
     """Measure both runs on `--test`, or else on the rows that neither trained on."""
-    models = new.model(), old.model()
+    models = _comparable(new, old)
     if request.test:
         ours, theirs = (score_corpus(job, request.test, model).metrics for model in models)
     else:
@@ -238,6 +255,21 @@ def _both_metrics(
     if ours is None or theirs is None:
         raise InputError("The current model has trained on every row that this run holds out.")
     return ours, theirs
+
+
+def _comparable(new: Run, old: Run) -> tuple[Model, Model]:
+    """Have both models measured by the new one's metric, and answer every row.
+
+    A worse model with the same target precision would only abstain more, and seem as good.
+    """
+    ours, theirs = new.model(), old.model()
+    own = ours.classifier
+    positive = ours.labels[own.positive or 0] if own.metric in OF_ONE_CLASS else None
+    other = judged_by(theirs.classifier, old.manifest.class_rows, own.metric, positive)
+    return (
+        replace(ours, fitted_classifier=replace(own, min_confidence=0.0)),
+        replace(theirs, fitted_classifier=replace(other, min_confidence=0.0)),
+    )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from functools import partial
 
 import pyarrow as pa
 
-from bowspark.arrays import Floats
 from bowspark.engines.base import Batches
 from bowspark.errors import InputError, listing
 from bowspark.features.census import Census, RowCounts
@@ -15,18 +14,19 @@ from bowspark.features.duplicates import Overlap, TextSample
 from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows
 from bowspark.features.labels import RowLabels
-from bowspark.features.sums import Sums
 from bowspark.features.text_hashes import text_hashes
 from bowspark.lake.inputs.accounting import check_all_read
+from bowspark.lake.inputs.columns import GROUP
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.models.explanations import Mistake, Mistakes
-from bowspark.models.metrics import Metrics, confidence_bins, metrics_of, outcomes
+from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
+from bowspark.models.tally import GroupMetrics, GroupTallies, PredictedRows, Tally
 from bowspark.pipeline.count import CountedCorpus, counted_afresh
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.vocabulary import ChosenVocabulary
 from bowspark.settings.schema import ReportSettings
-from bowspark.states import AnyOne, Composite, Total
+from bowspark.states import AnyOne, Composite
 
 _QUOTED_CHARACTERS = 1_500
 _MOST_TEST_TEXTS = 1_000_000
@@ -42,6 +42,7 @@ class Scored:
     mistakes: list[Mistake] = field(default_factory=list)
     texts: TextSample | None = None
     overlap: Overlap | None = None  # With the texts that the model trained on, where known.
+    groups: list[GroupMetrics] = field(default_factory=list)  # If the rows have a `--by` column.
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,11 @@ def measure(
 
 
 def score_corpus(
-    job: Job, corpus: Corpus, model: Model, trained_texts: TextSample | None = None
+    job: Job, corpus: Corpus, model: Model, trained_texts: TextSample | None = None, top: int = 1
 ) -> Scored:
     """Read a corpus, and score the model on every labelled row of it."""
     counted = counted_afresh(job.route, corpus, model.vectorizer.text)
-    scored = score(counted, model, Holdout(1.0), trained_texts)
+    scored = score(counted, model, Holdout(1.0), trained_texts, top)
     check_all_read(corpus.unfiltered(), scored.rows.read + filtered_rows(scored.irregular))
     return scored
 
@@ -96,18 +97,20 @@ def score(
     model: Model,
     splitter: Splitter,
     trained_texts: TextSample | None = None,
+    top: int = 1,
 ) -> Scored:
     """Score the model on the rows that the splitter holds out."""
-    found = counted.total(partial(_scores, model, splitter, trained_texts))
+    found = counted.total(partial(_scores, model, splitter, trained_texts, top))
     if found is None:
         return Scored()
     return Scored(
         rows=found.census.rows(),
-        metrics=metrics_of(found.outcomes, model.classifier.labels, found.bins.value),
+        metrics=found.tally.metrics(model.classifier, top),
         irregular=found.census.irregular(),
         mistakes=found.mistakes.worst,
         texts=found.texts,
         overlap=found.overlap,
+        groups=found.groups.metrics(model.classifier) if found.groups else [],
     )
 
 
@@ -123,27 +126,35 @@ def quote(job: Job, corpus: Corpus, model: Model, mistakes: list[Mistake]) -> di
 @dataclass(frozen=True)
 class _Scores(Composite):
     census: Census
-    outcomes: Sums
-    bins: Total[Floats]
+    tally: Tally
+    groups: GroupTallies | None
     mistakes: Mistakes
     texts: TextSample
     overlap: Overlap | None
 
 
 def _scores(
-    model: Model, splitter: Splitter, trained_texts: TextSample | None, batch: CountedDocuments
+    model: Model,
+    splitter: Splitter,
+    trained_texts: TextSample | None,
+    top: int,
+    batch: CountedDocuments,
 ) -> _Scores:
     classifier, splits = model.classifier, splitter.splits(batch)
     held = batch.filter(splits == Split.TEST)
     vectors = model.vectorizer.vectors(held.counts)
-    found = classifier.predict(vectors)
+    found = classifier.predict(vectors, top)
     labels = held.labels().read_as(classifier.labels)
     truth = labels.class_numbers(classifier.labels)
     hashes = held.column("text_hash").to_numpy()[held.has_terms()]
+    rows, has_groups = (
+        PredictedRows(labels, found, held.are_blank()),
+        GROUP in held.rows.column_names,
+    )
     return _Scores(
         census=Census.of(batch, splits),
-        outcomes=outcomes(labels, found.classes),
-        bins=Total(confidence_bins(found.probabilities, truth == found.classes)),
+        tally=Tally.of(rows, classifier),
+        groups=GroupTallies.of(held.column(GROUP), rows, classifier) if has_groups else None,
         mistakes=Mistakes.of(held, vectors, truth, found, classifier, model.vectorizer),
         texts=TextSample.of(hashes, _MOST_TEST_TEXTS),
         overlap=trained_texts.overlap(hashes) if trained_texts else None,

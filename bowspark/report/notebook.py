@@ -25,7 +25,7 @@ def _html(value: Any) -> str:
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):
-        hidden = ("confusion", "calibration")
+        hidden = ("confusion", "calibration", "precision_recall", "precision_coverage")
         shown = ((k, v) for k, v in value.items() if v not in (None, [], {}) and k not in hidden)
         return _table(f"<th>{escape(str(name))}</th><td>{_html(item)}</td>" for name, item in shown)
     if isinstance(value, list):

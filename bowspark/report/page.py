@@ -14,6 +14,9 @@ from bowspark.lake.runs.manifest import Manifest
 from bowspark.models.explanations import Mistake, class_words
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
+from bowspark.models.tally import GroupMetrics
+from bowspark.report.figures import group_table, headline_tiles
+from bowspark.report.plots import against_baseline, plots
 from bowspark.settings.saving import describe_changes
 from bowspark.text.analyzer import analyze
 from bowspark.text.word_rules import function_word_terms
@@ -39,24 +42,34 @@ class Report:
     metrics: Metrics | None
     mistakes: list[Mistake]
     quotes: dict[int, str] = field(default_factory=dict)  # Each mistake's text, by its hash.
+    by: str | None = None  # The column whose values make the groups.
+    groups: list[GroupMetrics] = field(default_factory=list)
 
     def html(self) -> str:
         """Render the report as one HTML page."""
-        from jinja2 import Environment, StrictUndefined
+        from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        environment = Environment(
+            loader=FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+        )
         environment.filters |= {
             "n": "{:,}".format,
             "pct": "{:.1%}".format,
             "changes": describe_changes,
         }
-        template = environment.from_string(
-            (files(__package__) / "report.html.j2").read_text("utf-8")
-        )
-        return template.render(
+        return environment.get_template("report.html.j2").render(
             report=self,
             manifest=self.manifest,
             metrics=self.metrics,
+            tiles=headline_tiles(self.metrics) if self.metrics else [],
+            bars=against_baseline(self.metrics) if self.metrics else [],
+            plots=plots(self.metrics) if self.metrics else [],
+            groups=group_table(self.by, self.groups, self.metrics)
+            if self.by and self.metrics
+            else None,
             classes=self._classes(),
             terms=self._top_terms(),
             confusions=self._confusions(),

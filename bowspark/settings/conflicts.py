@@ -52,7 +52,14 @@ _USED = {
     "predict --text": ("predict.", "input.encoding"),
     "transform": (*_DATA_SET, *_TEXT_GATES),
     "keywords": (*_DATA_SET, "keywords.", *_TEXT_GATES),
-    "evaluate": (*_INPUT, "report.examples"),
+    "evaluate": (
+        *_INPUT,
+        "report.examples",
+        "predict.top",
+        "predict.min_confidence",
+        "model.metric",
+        "model.positive",
+    ),
     "terms": (
         *_INPUT,
         *_TEXT,

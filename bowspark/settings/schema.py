@@ -207,12 +207,18 @@ class GateSettings:
 
     min_accuracy: Annotated[float | None, Within(0, 1)] = None
     min_score: Annotated[float | None, Within(0, 1)] = None
+    min_coverage: Annotated[float | None, Within(0, 1)] = None
     max_drop: Annotated[float | None, Within(0, 1)] = None
     max_class_drop: Annotated[float | None, Within(0, 1)] = None
     max_row_loss: Share = 0.5
     max_unknown_share: Annotated[float | None, Within(0, 1)] = None
     max_empty_share: Annotated[float | None, Within(0, 1)] = None
     max_label_shift: Annotated[float | None, Within(0, 1)] = None
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether one of a run's measured figures must reach some value."""
+        return (self.min_accuracy, self.min_score, self.min_coverage) != (None, None, None)
 
 
 @dataclass(frozen=True)

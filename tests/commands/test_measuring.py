@@ -98,8 +98,8 @@ def test_a_large_models_overlap_is_estimated_or_found_by_its_files(tmp_path, mon
 
 
 def test_a_setting_that_would_be_ignored_is_refused(embedded, model, lake, tmp_path, out):
-    with pytest.raises(library.InputError, match=r"would ignore predict\.min_confidence"):
-        library.evaluate(model, lake, min_confidence=0.9)
+    with pytest.raises(library.InputError, match=r"would ignore predict\.probabilities"):
+        library.evaluate(model, lake, probabilities=True)
     with pytest.raises(library.InputError, match="fixed when"):
         library.predict(model, lake, stemmer="none")
     with pytest.raises(library.InputError, match="not both"):
