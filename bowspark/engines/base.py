@@ -81,10 +81,10 @@ class Batches(ABC, Generic[T]):
         self.write(lambda batches: map(rows, batches), sink)
 
     def write_and_reduce(
-        self, rows: Callable[[T], pa.Table], sink: Sink, step: Step[T, K, S]
+        self, tables: Callable[[T], Iterable[pa.Table]], sink: Sink, step: Step[T, K, S]
     ) -> dict[K, S]:
-        """Do `write_rows` and `reduce_by_key`, in one pass where the engine can."""
-        self.write_rows(rows, sink)
+        """Write each batch's tables and do `reduce_by_key`, in one pass where the engine can."""
+        self.flat_map(tables).write(iter, sink)
         return self.reduce_by_key(step)
 
     @abstractmethod

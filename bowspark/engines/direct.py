@@ -150,7 +150,7 @@ class DirectBatches(Batches[T]):
         return self.runner.collect(self.tasks, work)
 
     def write_and_reduce(
-        self, rows: Callable[[T], pa.Table], sink: Sink, step: Step[T, K, S]
+        self, tables: Callable[[T], Iterable[pa.Table]], sink: Sink, step: Step[T, K, S]
     ) -> dict[K, S]:
         read = self.read
 
@@ -158,7 +158,8 @@ class DirectBatches(Batches[T]):
             with sink_writer(sink, task.number) as write:
 
                 def written(batch: T) -> T:
-                    write(rows(batch))
+                    for table in tables(batch):
+                        write(table)
                     return batch
 
                 yield from step(map(written, read(task)))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import coo_matrix, csr_matrix
 
-from bowspark.arrays import Floats, Ints
+from bowspark.arrays import Floats, Ints, grouping
 from bowspark.models.linear import LinearScorer
 
 _CELLS_IN_A_STRIPE = 2**20
@@ -15,7 +16,7 @@ _CELLS_IN_A_STRIPE = 2**20
 
 @dataclass
 class Stripe:
-    """A range of the flattened sums. Without `cells` it is dense, as it is after a merge."""
+    """A range of the flattened class sums. Without `cells` it is dense, and they may repeat."""
 
     size: int
     cells: Ints | None
@@ -29,13 +30,30 @@ class Stripe:
             return cls(len(values), None, values.copy())
         return cls(len(values), cells.astype(np.int32), values[cells])
 
+    @classmethod
+    def cut(cls, sums: coo_matrix) -> Iterator[tuple[int, "Stripe"]]:
+        """Cut a matrix of terms by classes into stripes, and yield each with its number."""
+        cells, size = sums.row.astype(np.int64) * sums.shape[1] + sums.col, prod(sums.shape)
+        starts = range(0, size, _CELLS_IN_A_STRIPE)
+        order, bounds = grouping(cells // _CELLS_IN_A_STRIPE, len(starts))
+        for number, start in enumerate(starts):
+            if len(own := order[bounds[number] : bounds[number + 1]]):
+                places = (cells[own] - start).astype(np.int32)
+                yield number, cls(min(size - start, _CELLS_IN_A_STRIPE), places, sums.data[own])
+
     def add_to(self, totals: Floats) -> None:
         """Add this stripe's values to a dense array of its size, in place."""
-        totals[slice(None) if self.cells is None else self.cells] += self.values
+        if self.cells is None:
+            totals += self.values
+        else:  # The views matter: with a dtype that came out of a pickle, this is far slower.
+            np.add.at(totals.view(np.float64), self.cells, self.values.view(np.float64))
 
     def merge(self, other: "Stripe") -> "Stripe":
         total = self
         if self.cells is not None:
+            if other.cells is not None and len(self.cells) + len(other.cells) < self.size // 8:
+                cells = np.concatenate([self.cells, other.cells])
+                return Stripe(self.size, cells, np.concatenate([self.values, other.values]))
             total = Stripe(self.size, None, np.zeros(self.size))
             self.add_to(total.values)
         other.add_to(total.values)
@@ -67,12 +85,6 @@ class ClassSums:
         cells += np.repeat(classes, np.diff(vectors.indptr))
         # The view matters: with a dtype that came out of a pickle, this is ten times as slow.
         np.add.at(self.totals.reshape(-1), cells, vectors.data.view(np.float64))
-
-    def stripes(self) -> Iterator[tuple[int, Stripe]]:
-        """Cut the totals into stripes, and yield each with its number."""
-        flat = self.totals.reshape(-1)
-        for number, start in enumerate(range(0, len(flat), _CELLS_IN_A_STRIPE)):
-            yield number, Stripe.compact(flat[start : start + _CELLS_IN_A_STRIPE])
 
     def fill(self, stripes: Iterable[tuple[int, Stripe]]) -> None:
         """Add numbered stripes into their places in the totals."""

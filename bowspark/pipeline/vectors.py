@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats, Ints, whole
 from bowspark.engines.base import Batches
+from bowspark.features.blocks import in_slices
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.holdout import SPLIT_NAMES, Split, Splitter
+from bowspark.features.vector_sums import vector_sums
 from bowspark.features.vectorizer import Vectorizer
+from bowspark.features.vocabulary import moved
 from bowspark.features.weighting import Weighted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.sink import Sink
@@ -55,11 +58,6 @@ class VectorBatch:
         rows = rows.append_column("features", vector_column(self.weighted.vectors))
         return rows.append_column("norm", pa.array(self.weighted.norms))
 
-    def training_classes(self, labels: pa.Array) -> Ints:
-        """Return the class of each training row, and -1 for the other rows."""
-        classes = self.documents.labels().class_numbers(labels)
-        return np.where(self.splits == Split.TRAIN, classes, -1)
-
 
 @dataclass(frozen=True)
 class Weighed:
@@ -87,18 +85,19 @@ def weigh(
     plan: WeightPlan,
     sink: Sink | None,
 ) -> Weighed:
-    """Make every row's vector, write it to the sink if there is one, and add up what is planned."""
+    """Write every row's vector to the sink if there is one, and add up what is planned."""
     job.progress.step("Writing vectors" if sink else "Weighing terms", "weigh")
     census = vocabulary.survey.census
-    batches = counts.batches.map(partial(_vectors, vocabulary.survey.splitter, plan.vectorizer))
+    blocks = counts.blocks().map(partial(_Block.of, vocabulary.survey.splitter, plan.vectorizer))
+    batches = blocks.flat_map(_Block.vectors)
     class_sums, sample = None, None
     if plan.sums_classes:
         terms, labels = len(vocabulary.terms), whole(census.classes()["label"])
-        step = partial(_class_parts, terms, labels, plan.sample_shares)
+        step = partial(_class_parts, labels, plan.sample_shares)
         parts = (
-            batches.write_and_reduce(VectorBatch.table, sink, step)
+            blocks.write_and_reduce(_Block.tables, sink, step)
             if sink
-            else batches.reduce_by_key(step)
+            else blocks.reduce_by_key(step)
         )
         sample = parts.pop(_SAMPLE_KEY, _ClassPart()).sample
         class_sums = _joined(parts, ClassSums(terms, len(labels)))
@@ -109,9 +108,35 @@ def weigh(
     return Weighed(vocabulary, plan, batches, class_sums, sample)
 
 
-def _vectors(splitter: Splitter, vectorizer: Vectorizer, batch: CountedDocuments) -> VectorBatch:
-    known = vectorizer.vocabulary.project(batch.counts)
-    return VectorBatch(batch, splitter.splits(batch), vectorizer.weigh_with_norms(known))
+@dataclass(frozen=True)
+class _Block:
+    """A block of counts whose terms have been looked up, once for all of its rows."""
+
+    documents: CountedDocuments
+    splits: Ints
+    vectorizer: Vectorizer
+    columns: Ints  # Each term's column in the vocabulary, or -1.
+
+    @classmethod
+    def of(cls, splitter: Splitter, vectorizer: Vectorizer, block: CountedDocuments) -> "_Block":
+        columns = vectorizer.vocabulary.columns(block.counts.terms)
+        return cls(block, splitter.splits(block), vectorizer, columns)
+
+    def weighted(self, counts: csr_matrix) -> Weighted:
+        """Make the vectors of some of the block's rows."""
+        known = moved(counts, self.columns, len(self.vectorizer.vocabulary))
+        return self.vectorizer.weigh_with_norms(known)
+
+    def vectors(self) -> Iterator[VectorBatch]:
+        """Make all the vectors, a slice at a time."""
+        start = 0
+        for batch in in_slices(self.documents):
+            splits = self.splits[start : (start := start + len(batch))]
+            yield VectorBatch(batch, splits, self.weighted(batch.counts.matrix))
+
+    def tables(self) -> Iterator[pa.Table]:
+        """Lay all the vectors out for writing."""
+        return map(VectorBatch.table, self.vectors())
 
 
 _SAMPLE_KEY = -1
@@ -126,18 +151,28 @@ class _ClassPart(Composite):
 
 
 def _class_parts(
-    terms: int, labels: pa.Array, shares: Floats | None, batches: Iterator[VectorBatch]
+    labels: pa.Array, shares: Floats | None, blocks: Iterator[_Block]
 ) -> Iterator[tuple[int, _ClassPart]]:
-    sums = ClassSums(terms, len(labels))
-    for batch in batches:
-        vectors, classes = batch.weighted.vectors, batch.training_classes(labels)
-        sums.add(vectors, classes)
-        hashes = batch.documents.column("text_hash").to_numpy()
-        if shares is not None and (rows := (classes >= 0) & sampled(hashes, shares[classes])).any():
-            sample = Sample.of(vectors[rows], classes[rows], hashes[rows])
+    for block in blocks:
+        counts, trains = block.documents.counts.matrix, block.splits == Split.TRAIN
+        members = block.documents.labels().indicator(labels).T.tocsr()
+        members.data *= trains[members.indices]
+        members.eliminate_zeros()
+        sums = vector_sums(block.vectorizer, counts, block.columns, members)
+        for number, stripe in Stripe.cut(sums):
+            yield number, _ClassPart(stripe)
+        if shares is not None and (sample := _sample(block, labels, shares)):
             yield _SAMPLE_KEY, _ClassPart(sample=sample)
-    for number, stripe in sums.stripes():
-        yield number, _ClassPart(stripe)
+
+
+def _sample(block: _Block, labels: pa.Array, shares: Floats) -> Sample | None:
+    classes = block.documents.labels().class_numbers(labels)
+    hashes = block.documents.column("text_hash").to_numpy()
+    rows = (block.splits == Split.TRAIN) & sampled(hashes, shares[classes])
+    if not rows.any():
+        return None
+    vectors = block.weighted(block.documents.counts.matrix[rows]).vectors
+    return Sample.of(vectors, classes[rows], hashes[rows])
 
 
 def _joined(parts: dict[int, _ClassPart], sums: ClassSums) -> Floats:

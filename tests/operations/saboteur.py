@@ -23,14 +23,14 @@ def sabotaged_worker(*arguments, work=daemon.worker):
 
     from bowspark.features.census import Census
     from bowspark.features.vectorizer import Vectorizer
-    from bowspark.models.naive_bayes import ClassSums
+    from bowspark.models.naive_bayes import Stripe
 
     if not hasattr(Census, "sabotaged"):
         Census.sabotaged = True
-        stripes, weigh, census = ClassSums.stripes, Vectorizer.weigh_with_norms, Census.of
+        stripes, weigh, census = Stripe.cut, Vectorizer.weigh_with_norms, Census.of
 
-        def fail_after_all_the_work(self):
-            yield from stripes(self)
+        def fail_after_all_the_work(sums):
+            yield from stripes(sums)
             if is_first("failed"):
                 raise RuntimeError("sabotage")
 
@@ -44,7 +44,7 @@ def sabotaged_worker(*arguments, work=daemon.worker):
                 next(p for p in psutil.Process().parents() if p.name() == "java").kill()
             return census(*arguments)
 
-        ClassSums.stripes, Vectorizer.weigh_with_norms = fail_after_all_the_work, straggle
+        Stripe.cut, Vectorizer.weigh_with_norms = fail_after_all_the_work, straggle
         Census.of = kill_the_executor
     return work(*arguments)
 
