@@ -215,6 +215,7 @@ def _summaries(update: Update) -> list[PartitionSummary]:
 
 def _summary(folder: str, changed: bool, contributions: list[Contribution]) -> PartitionSummary:
     rows = sum(contribution.content.rows for contribution in contributions)
+    scored = rows + sum(contribution.rows_taken for contribution in contributions)
     totals = Counter(added_up(contribution.figures for contribution in contributions))
     labels = sorted((-times, label) for label, times in drift.predicted_labels(totals).items())
     return PartitionSummary(
@@ -224,5 +225,5 @@ def _summary(folder: str, changed: bool, contributions: list[Contribution]) -> P
         empty=totals["empty"],
         invalid_utf8=totals["invalid_utf8"],
         unknown_share=drift.unknown_share(totals),
-        labels=[LabelShare(label, -times / rows) for times, label in labels],
+        labels=[LabelShare(label, -times / scored) for times, label in labels],
     )

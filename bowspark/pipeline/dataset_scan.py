@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import Mask, equal_slices
+from bowspark.arrays import equal_slices
 from bowspark.errors import InputError
 from bowspark.features.documents import PARTITION, Documents
 from bowspark.features.irregular import filtered_rows, irregular_sums, irregular_totals
@@ -20,13 +20,14 @@ from bowspark.lake.datasets.dataset import (
 )
 from bowspark.lake.datasets.given import Given
 from bowspark.lake.datasets.ledger import (
+    LABELLED,
     Contribution,
     DataFile,
     Hashes,
     RowHashes,
+    are_among,
     combined,
 )
-from bowspark.lake.datasets.losses import LABELLED
 from bowspark.lake.inputs.accounting import check_all_read
 from bowspark.lake.inputs.corpus import Corpus, Source
 from bowspark.lake.inputs.formats.document_files import DocumentFilesLayout
@@ -282,7 +283,9 @@ class _Step:
     def _tallies(self, made: MadeRows, numbers: pa.Array) -> Iterator[tuple[int, _Tally]]:
         ids = made.table["id"] if any(self.has_own_ids) else None
         hashed = RowHashes.of(made.texts, ids, made.table.select(made.carried))
-        is_sought_text, is_sought_id = self._is_sought(hashed.texts), self._is_sought(hashed.ids)
+        is_sought_text, is_sought_id = (
+            are_among(own, self.sought) for own in (hashed.texts, hashed.ids)
+        )
         is_labelled = RowLabels.of(made.table).is_labelled()
         for number, run in equal_slices(numbers):
             found = hashed.texts[run][is_sought_text[run]].tolist()
@@ -290,12 +293,6 @@ class _Step:
                 found += hashed.ids[run][is_sought_id[run]].tolist()
             seen = Seen(hashed.content(run, has_own_ids=has_own_ids), frozenset(found))
             yield number, _Tally(seen, made.count(run) | {LABELLED: int(is_labelled[run].sum())})
-
-    def _is_sought(self, values: Hashes) -> Mask:
-        if not len(self.sought):
-            return np.zeros(len(values), bool)
-        nearest = self.sought.take(np.searchsorted(self.sought, values), mode="clip")
-        return np.asarray(nearest == values)
 
 
 def added_up(figures: Iterable[Mapping[str, int]]) -> dict[str, int]:

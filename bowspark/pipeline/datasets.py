@@ -26,8 +26,10 @@ from bowspark.lake.datasets.ledger import (
     Contribution,
     Ledger,
 )
+from bowspark.lake.datasets.losses import refuse_departures
 from bowspark.lake.datasets.missing import Missing, find_missing, is_gone
 from bowspark.lake.datasets.replacement import rows_to_remove
+from bowspark.lake.datasets.single_rows import Chosen, without_rows
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.planning import NoRowsError
@@ -35,6 +37,7 @@ from bowspark.lake.ownership import OURS_BUT_INPUT, claim
 from bowspark.lake.runs.manifest import FileCounts
 from bowspark.lake.storage import Location
 from bowspark.pipeline.dataset_scan import ROWS, MadeRows, Scan, Writing, added_up, scan_inputs
+from bowspark.pipeline.departures import ChangedPartition, departed_rows, follow_left_out
 from bowspark.pipeline.job import Planner
 from bowspark.progress import Timed
 from bowspark.report.notebook import Shown
@@ -162,6 +165,7 @@ class _Call:
             is_derived and flags.only_new,
         )
         self._missing = Missing()
+        self._changed: list[ChangedPartition] = []
         self._searched: Ledger | None = None
 
     def plan(self, scan: Scan) -> _Plan:
@@ -169,9 +173,8 @@ class _Call:
         folder, writing, policy = self._dataset.folder, self._writing, self._policy
         inventory = self._dataset.inventory()
         ledger = inventory.ledger
-        if policy.is_derived and ledger != self._searched:
-            self._searched, where = ledger, self._settings.input.where
-            self._missing = find_missing(ledger, self._corpus, self._given, where)
+        if ledger != self._searched:
+            self._search(ledger)
         deleted = self._missing.deleted if self._settings.output.drop_missing else set()
         change = plan_change(ledger, self._given, policy, deleted)
         removed = {old.number for old in change.replaced}
@@ -200,12 +203,12 @@ class _Call:
         ):
             result = self._result(replace(plan, removed=set()), scan, changed=False)
             return Update(result, added, set(), [], held)
-        if changed := bool(added or plan.removed or plan.change.appended_to):
-            shape = writing.shape if added else ledger.shape
-            marked = with_earlier_versions(ledger, plan.change)
-            updated = msgspec.structs.replace(ledger, shape=shape, contributions=marked)
+        departed = self._departed(plan)
+        changed = bool(added or plan.removed or plan.change.appended_to or departed)
+        if changed or self._changed:
             staged = scan.staged(first, corpus.partition_keys)
-            self._dataset.commit(updated, plan.removed, added, staged)
+            updated = self._updated(plan, departed, writing.shape if added else ledger.shape)
+            self._dataset.commit(updated, plan.removed, added, staged, departed)
         elif not corpus.sources:  # Empty files, and new to us.
             raise InputError(" ".join(corpus.notes))
 
@@ -219,12 +222,44 @@ class _Call:
         ]
         removed = [old for old in ledger.contributions if old.number in plan.removed]
         names = ledger.files_of({old.number for old in reused}) + [name for name, _ in scan.files]
+        result = self._result(plan, scan, changed=changed)
         return Update(
-            self._result(plan, scan, changed=changed),
+            replace(result, rows_removed=result.rows_removed + sum(map(len, departed.values()))),
             reused + added,
             {own.folder for own in (*added, *removed)},
             [self._dataset.folder / name for name in sorted(names)],
         )
+
+    def _search(self, ledger: Ledger) -> None:
+        """Find out what has become of the recorded inputs that the call was not given."""
+        corpus, given, policy = self._corpus, self._given, self._policy
+        self._searched, missing = ledger, Missing()
+        if policy.is_derived:
+            missing = find_missing(ledger, corpus, given, self._settings.input.where)
+        drops = self._settings.output.drop_missing
+        self._changed, self._missing = follow_left_out(
+            ledger, corpus, given, missing, policy, drops
+        )
+
+    def _departed(self, plan: _Plan) -> Chosen:
+        if not self._changed:
+            return {}
+        ledger, folder = plan.ledger, self._dataset.folder
+        departed = departed_rows(self._planner, self._corpus, folder, ledger, self._changed)
+        if not (self._policy.is_derived or self._policy.overwrite):
+            refuse_departures(plan.change, ledger, departed)
+        return departed
+
+    def _updated(self, plan: _Plan, departed: Chosen, shape: dict[str, str]) -> Ledger:
+        """Record in the ledger all that has happened to the contributions that stay."""
+        states = {old.number: own.state() for own in self._changed for old in own.outdated}
+        contributions = [
+            msgspec.structs.replace(old, checked=states.get(old.number, old.checked))
+            for old in with_earlier_versions(plan.ledger, plan.change)
+        ]
+        ledger = msgspec.structs.replace(plan.ledger, shape=shape, contributions=contributions)
+        is_lake = not self._policy.is_derived
+        return without_rows(self._dataset.folder, ledger, departed, is_lake=is_lake)
 
     def _result(self, plan: _Plan, scan: Scan, *, changed: bool) -> DatasetResult:
         corpus, present = self._corpus, plan.ledger.rows_present()

@@ -1,10 +1,12 @@
 """How `predict` and `transform` follow their input with --only-new and --drop-missing."""
 
 import datetime
+import os
 import shutil
 from collections import Counter
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import bowspark as library
@@ -193,3 +195,79 @@ def test_a_lake_never_drops_missing_input(embedded, lake, tmp_path, out):
     assert "would ignore" in embedded.refusal(
         "ingest", lake, "--out", out, "--set", "output.drop_missing=true"
     )
+
+
+def places(out):
+    return [(row["id"], row["folder"]) for row in read(out)]
+
+
+def delta_days(table, rows, **options):
+    deltalake = pytest.importorskip("deltalake")
+    days = [row | {"day": 1 + n % 3} for n, row in enumerate(rows)]
+    deltalake.write_deltalake(table, pa.Table.from_pylist(days), partition_by=["day"], **options)
+    return deltalake.DeltaTable(table)
+
+
+@pytest.mark.parametrize("command", ["predict", "ingest"])
+def test_a_row_that_an_update_moves_into_the_window(
+    bowspark, embedded, model, tmp_path, out, command, monkeypatch
+):
+    delta_days(tmp_path / "t", made_up_rows(6))
+    table = delta_days(tmp_path / "t", made_up_rows(6, seed=1), mode="append")
+    call = (command, *[model] * (command == "predict"), tmp_path / "t", "--out", out)
+    embedded.json(*call)
+    table.optimize.compact(partition_filters=[("day", "<", "3")])
+    table.update({"day": "3"}, predicate="id = '0-0'")
+    table.delete("id = '1-1'")
+    result = bowspark.json(*call, "--where", "day = 3")
+    assert (result["rows"]["read"], result["rows_removed"], result["rows_missing"]) == (1, 2, 0)
+    live = [(f"{seed}-{n}", f"day={1 + n % 3}") for seed in (0, 1) for n in range(6)]
+    live = [("0-0", "day=3"), *(place for place in live[1:] if place[0] != "1-1")]
+    assert places(out) == live
+
+    with monkeypatch.context() as patch:  # Each change of a partition is looked at only once.
+        patch.delattr("bowspark.pipeline.departures._live_ids")
+        assert not embedded.json(*call, "--where", "day = 3")["changed"]
+    embedded.json(*call)
+    assert places(out) == live
+
+
+def test_a_lake_does_not_follow_a_great_loss_outside_the_window(embedded, tmp_path, out):
+    table = delta_days(tmp_path / "t", made_up_rows(30))
+    embedded.json("ingest", tmp_path / "t", "--out", out)
+    table.delete("day < 3 and id not in ('0-0', '0-1')")
+    call = ("ingest", tmp_path / "t", "--out", out, "--where", "day = 3")
+    assert "no longer has most" in embedded.refusal(*call)
+    assert embedded.json(*call, "--overwrite")["rows_removed"] == 18
+
+
+def test_a_table_without_ids_has_lost_the_input_of_dead_files(model, tmp_path, out):
+    table = delta_days(tmp_path / "t", [{"text": f"tides {n}"} for n in range(9)])
+    library.predict(model, tmp_path / "t", out)
+    table.update({"day": "3"}, predicate="text = 'tides 0'")
+    assert library.predict(model, tmp_path / "t", out, where="day = 3").rows_missing == 3
+    library.predict(model, tmp_path / "t", out, where="day = 3", drop_missing=True)
+    assert Counter(folder for _, folder in places(out)) == {"day=2": 3, "day=3": 4}
+
+
+@pytest.mark.parametrize("name", ["part.parquet", "rewritten.parquet"])
+def test_a_row_that_moves_between_plain_partitions(model, newer, tmp_path, out, name):
+    def rows(*numbers):  # Each day has the same ids, as exports that count from 1 do.
+        return [{"id": number, "text": f"tides {number}"} for number in numbers]
+
+    lake = tmp_path / "lake"
+    first = write(lake / "day=1/part.parquet", rows(1, 2, 3))
+    library.predict(model, lake, out)
+    earlier = first.stat().st_mtime
+    first.unlink()
+    os.utime(write(lake / "day=1" / name, rows(1, 2)), (earlier + 1,) * 2)
+    write(lake / "day=2/part.parquet", rows(1, 2, 3))
+    options = {"where": "day = 2", "only_new": True}
+    if name != first.name:
+        assert library.predict(newer, lake, out, **options).rows_missing == 3
+    result = library.predict(newer, lake, out, **options, drop_missing=name != first.name)
+    assert (result.rows_removed, result.rows_missing, places(out)) == (1, 0, places(lake))
+    assert runs(out) == {current(model).name: 2, newer.name: 3}
+    assert library.predict(newer, lake, out, **options).rows_missing == 0
+    library.predict(newer, lake, out)
+    assert places(out) == places(lake)

@@ -16,9 +16,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from bowspark.arrays import Ints
 from bowspark.errors import InputError, listing
 from bowspark.lake.datasets.ledger import Contribution, DataFile, Ledger
 from bowspark.lake.datasets.ledger_format_1 import OldLedger, upgraded
+from bowspark.lake.datasets.single_rows import Chosen, placed_rows
 from bowspark.lake.leases import RUN_NAME, Lease, leased
 from bowspark.lake.records import FORMAT_VERSION, read_record
 from bowspark.lake.sink import (
@@ -110,11 +112,16 @@ class Dataset:
         removed: set[int],
         added: list[Contribution],
         staged: list[StagedFile],
+        single_rows: Chosen,
     ) -> None:
-        """Remove and add contributions. Other rows that share a removed file are carried over."""
-        removing = ledger.files_of(removed)
+        """Remove and add contributions, and remove single rows that the ledger has forgotten.
+
+        Other rows that share a removed file are carried over.
+        """
+        removing, staged = list(dict.fromkeys([*ledger.files_of(removed), *single_rows])), [*staged]
         for name in removing:
-            staged = staged + self._carried_over(name, ledger.files[name], removed)
+            positions = single_rows.get(name, np.zeros(0, np.int64))
+            staged += self._carried_over(name, ledger.files[name], removed, positions)
         files = dict(ledger.files)
         for name in removing:
             del files[name]
@@ -165,21 +172,20 @@ class Dataset:
         finally:
             mine.delete()
 
-    def _carried_over(self, name: str, file: DataFile, removed: set[int]) -> list[StagedFile]:
-        """Stage a copy of a file without the rows of the removed contributions."""
+    def _carried_over(
+        self, name: str, file: DataFile, removed: set[int], positions: Ints
+    ) -> list[StagedFile]:
+        """Stage a copy of a file without the removed contributions and the rows at `positions`."""
         expected = sum(rows for number, rows in file.spans if number not in removed)
+        expected -= int(np.isin(file.owners(positions), list(removed), invert=True).sum())
         if not expected:
             return []
-        numbers, lengths = np.array(file.spans).T
-        ends = lengths.cumsum()
 
         def others() -> Iterator[pa.Table]:
-            start = 0
-            for rows in stored_rows(self.folder / name):
-                places = np.arange(start, start := start + len(rows))
-                own = numbers[np.searchsorted(ends, places, side="right")]
+            for rows, places in placed_rows(self.folder / name):
+                own = file.owners(places)
                 numbered = rows.append_column(INPUT_NUMBER, pa.array(own))
-                yield numbered.filter(~np.isin(own, list(removed)))
+                yield numbered.filter(~(np.isin(own, list(removed)) | np.isin(places, positions)))
 
         folder = name.rpartition("/")[0]
         stem = f"{folder}/part-{first_run(name)}".lstrip("/")

@@ -102,7 +102,10 @@ def _reading(content: object, sources: Sequence[Source]) -> Reading:
     ]
     tests = [part for source in sources for part in source.filter_version()]
     return Reading(
-        digest(content, others)[:16], digest(texts)[:8], digest(tests)[:16] * bool(tests)
+        digest(content, others)[:16],
+        digest(texts)[:8],
+        digest(tests)[:16] * bool(tests),
+        sources[0].columns.get("id", "").lower(),
     )
 
 

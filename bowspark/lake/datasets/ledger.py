@@ -18,22 +18,28 @@ import pyarrow.compute as pc
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from bowspark.arrays import equal_slices, whole
+from bowspark.arrays import Ints, Mask, equal_slices, whole
 
 Hashes = NDArray[np.uint64]
 Kind = Literal["file", "document", "table", "frame"]
 # Consecutive rows of a file: the number of their contribution, and how many they are.
 Span = tuple[int, int]
 
+LABELLED = "labelled"  # A key among the summary figures of an ingested input.
 _SAMPLE_SIZE = 128
 
 
 class Reading(Struct, frozen=True, array_like=True):
-    """Digests of the parts of an input's version, for telling a new model from new content."""
+    """The parts of an input's version, for telling a new model from new content."""
 
     content: str  # The input itself, and the columns besides the text that are read of it.
     text_columns: str  # A model brings its own.
     test: str  # What `--where` asked of each row. It is empty if all rows passed.
+    id_column: str = ""  # Its name, in lower case. It is empty if we made the ids.
+
+    def has_ids_of(self, column: str | None) -> bool:
+        """Tell whether the rows have the ids of this column of the input."""
+        return bool(column) and self.id_column == str(column).lower()
 
 
 class Input(Struct, frozen=True, omit_defaults=True):
@@ -90,6 +96,8 @@ class Contribution(Struct, frozen=True, omit_defaults=True):
     content: Content
     recipe: str = ""  # A digest of the model and the options that made the rows.
     figures: dict[str, int] = {}  # Totals for the command's summary.
+    rows_taken: int = 0  # Rows that were removed one by one. The figures still count them.
+    checked: str = ""  # A digest of the files with which its ids were last compared.
 
     def is_document(self) -> bool:
         """Tell whether this is the one row of a document file."""
@@ -101,6 +109,11 @@ class DataFile(Struct, frozen=True):
 
     size: int
     spans: list[Span]
+
+    def owners(self, positions: Ints) -> Ints:
+        """Give the number of the contribution that each of these rows belongs to."""
+        numbers, lengths = np.array(self.spans).T
+        return np.asarray(numbers[np.searchsorted(lengths.cumsum(), positions, side="right")])
 
 
 class Ledger(Struct, frozen=True, omit_defaults=True):
@@ -170,6 +183,13 @@ def hashes(values: pa.Array | pa.ChunkedArray) -> Hashes:
     encoded = _as_bytes(values).to_numpy(zero_copy_only=False)
     seeded = map(mmh3.mmh3_x64_128_digest, encoded, repeat(1))  # With seed 0, "" would give zero.
     return np.fromiter(seeded, "S16", len(encoded)).view("<u8")[::2]
+
+
+def are_among(values: Hashes, ordered: Hashes) -> Mask:
+    """Say which of the values are in a sorted array, without sorting that again."""
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    return np.asarray(ordered.take(np.searchsorted(ordered, values), mode="clip") == values)
 
 
 def sampled(sample: bytes) -> set[int]:

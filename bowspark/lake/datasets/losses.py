@@ -1,16 +1,19 @@
 """Refuse to replace an input's rows where more would be lost than the user can have meant."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from bowspark.errors import InputError, listing
 from bowspark.lake.datasets.change import Change, Policy, Seen
 from bowspark.lake.datasets.given import Given
 from bowspark.lake.datasets.ledger import (
+    LABELLED,
     Contribution,
+    Ledger,
     sampled,
 )
+from bowspark.lake.datasets.single_rows import Chosen
 
-LABELLED = "labelled"  # A key among the summary figures of an ingested input.
 # A correction may drop a few rows. This many of a sample, or of whole partitions, are a loss.
 _LEAST_LOSS = 10
 
@@ -132,11 +135,24 @@ def _refuse_loss_from_tables(change: Change, seen: dict[str, Seen]) -> None:
         for old in recorded:
             if old.number in replaced and (texts := sampled(old.content.text_sample)):
                 lost += old.content.rows * len(texts - found) / len(texts)
-        if 2 * lost > sum(old.content.rows for old in recorded):
-            raise InputError(
-                f"{table} no longer has most of the {_rows(recorded)} ingested from it. Pass "
-                "--append to keep those and add the new ones, or --overwrite to remove them."
-            )
+        _refuse_loss_from_table(table, recorded, lost)
+
+
+def refuse_departures(change: Change, ledger: Ledger, departed: Chosen) -> None:
+    """Refuse to follow a table that has lost most of its rows where `--where` does not look."""
+    lost = Counter[int]()
+    for name, positions in departed.items():
+        lost.update(ledger.files[name].owners(positions).tolist())
+    for table, recorded in change.of_tables.items():
+        _refuse_loss_from_table(table, recorded, sum(lost[old.number] for old in recorded))
+
+
+def _refuse_loss_from_table(table: str, recorded: list[Contribution], lost: float) -> None:
+    if 2 * lost > sum(old.content.rows for old in recorded):
+        raise InputError(
+            f"{table} no longer has most of the {_rows(recorded)} ingested from it. Pass "
+            "--append to keep those and add the new ones, or --overwrite to remove them."
+        )
 
 
 def described(contributions: list[Contribution]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import IO, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -13,6 +13,9 @@ from bowspark.lake.inputs.where import Test, comparisons_in
 from bowspark.lake.partitions import Partition
 from bowspark.lake.records import digest
 from bowspark.lake.storage import Entry, Location
+
+if TYPE_CHECKING:
+    from bowspark.lake.inputs.left_out import LeftOut
 
 IN_MEMORY = "the data in memory"
 DATA_FRAME = "DataFrame"
@@ -172,6 +175,7 @@ class Corpus:
     table: str | None = None  # For a Spark table or DataFrame, the key that its engine knows it by.
     # A Spark table's partitions that `--where` left out, as our output would name their folders.
     unread_folders: frozenset[str] = frozenset()
+    left_out: "LeftOut | None" = field(default=None, repr=False)  # The same, for files.
 
     @property
     def is_query(self) -> bool:

@@ -12,6 +12,7 @@ from bowspark.lake.inputs.columns import Wanted, header_names
 from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus, Source
 from bowspark.lake.inputs.discovery import Found, find_files
 from bowspark.lake.inputs.formats.memory import memory_sources
+from bowspark.lake.inputs.left_out import LeftOut
 from bowspark.lake.inputs.selection import plan_sources
 from bowspark.lake.inputs.sources import damage_error, describe, document_sources, sort_files
 from bowspark.lake.inputs.where import (
@@ -54,6 +55,7 @@ def plan_files(
     partitions = [file.partition for file in found.files] + [own.partition for own in logged]
     keys = list(dict.fromkeys(key for partition in partitions for key in partition))
     chosen = chosen_partitions(partitions, settings.where)
+    left_out = None if all(chosen) else _left_out(found, tables, chosen, keys, settings, wanted)
     files = sort_files(list(compress(found.files, chosen)), settings)
     logged = list(compress(logged, chosen[len(found.files) :]))
 
@@ -81,6 +83,7 @@ def plan_files(
         notes=files.notes + corpus.notes,
         skipped=[*skipped.values()],
         empty_files=empty,
+        left_out=left_out,
     )
     return _with_tables(corpus, tables, keys, settings) if tables else corpus
 
@@ -97,6 +100,21 @@ class _Table:
 
     snapshot: Snapshot
     sources: list[Source]
+
+
+def _left_out(
+    found: Found,
+    tables: list[_Table],
+    chosen: list[bool],
+    keys: list[str],
+    settings: InputSettings,
+    wanted: Wanted,
+) -> LeftOut:
+    """Gather what was not chosen. `chosen` has the files first, and then each table's sources."""
+    answers = iter(chosen)
+    files = [file for file in found.files if not next(answers)]
+    logged = [(own.snapshot, [s for s in own.sources if not next(answers)]) for own in tables]
+    return LeftOut(files, logged, keys, settings, wanted)
 
 
 def _distinct_tables(snapshots: Iterable[Snapshot]) -> list[_Table]:
