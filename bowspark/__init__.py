@@ -7,6 +7,7 @@ from bowspark.errors import BowsparkError, InputError
 
 if TYPE_CHECKING:
     from bowspark.api import (
+        audit,
         bag,
         evaluate,
         ingest,
@@ -26,6 +27,7 @@ __version__ = "0.3.0"
 __all__ = [
     "BowsparkError",
     "InputError",
+    "audit",
     "bag",
     "evaluate",
     "ingest",

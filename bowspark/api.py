@@ -19,6 +19,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bowspark.commands import audit as auditing
 from bowspark.commands import evaluate as evaluating
 from bowspark.commands import ingest as ingesting
 from bowspark.commands import predict as predicting
@@ -119,6 +120,15 @@ def evaluate(
     return evaluating.evaluate(
         _run(model), _inputs(data), page, settings_from_keywords(options), Progress(), by
     )
+
+
+def audit(data: Any, out: Path | None = None, **options: Any) -> auditing.AuditResult:
+    """Find the labels that are likely wrong, and the unlabelled rows most worth labelling.
+
+    `.to_pandas()` on the result gives every row, the most doubtful first.
+    """
+    settings = settings_from_keywords(options)
+    return auditing.audit(_inputs(data), _out(out, data), settings, Progress())
 
 
 def terms(

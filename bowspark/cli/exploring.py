@@ -115,7 +115,31 @@ def export(folder: str, file: str, **given: Any) -> None:
     call.run(lambda p: export(folder, file, call.settings, p), summaries.show_export)
 
 
-COMMANDS = [tokens, terms, search, export]
+@click.command()
+@options.inputs
+@options.out_or_file
+@options.keep
+@options.metric
+@options.positive
+@options.partition_by
+@options.overwrite
+@options.common
+def audit(inputs: tuple[str, ...], out: str, **given: Any) -> None:
+    """Find the labels that are likely wrong, and the unlabelled rows most worth labelling.
+
+    Every row is scored by a model that did not train on it.
+
+    \b
+    Example:
+      bowspark audit lake/tickets --out to-check.csv --keep text
+    """
+    call = Call.of(given, "audit")
+    from bowspark.commands.audit import audit
+
+    call.run(lambda p: audit(inputs, out, call.settings, p), summaries.show_audit)
+
+
+COMMANDS = [tokens, terms, audit, search, export]
 
 
 def _as_table(rows: "list[TermCount]", by: str | None, distinctive: bool) -> None:

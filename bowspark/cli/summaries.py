@@ -8,6 +8,7 @@ from bowspark.cli.terminal import printable, say, table
 from bowspark.errors import brief, listing
 
 if TYPE_CHECKING:
+    from bowspark.commands.audit import AuditResult
     from bowspark.commands.evaluate import Evaluation
     from bowspark.commands.export import ExportResult
     from bowspark.commands.ingest import IngestResult
@@ -72,6 +73,25 @@ def show_evaluation(result: "Evaluation") -> None:
     say("Rows", _rows(result.rows, held_out="measured", unlabelled="unlabelled"))
     show_headline(result.metrics)
     _notes(result)
+
+
+def show_audit(result: "AuditResult") -> None:
+    """Print the first rows of both rankings, and how often the model disagrees with a label."""
+    if result.likely_wrong:
+        rows = [(r.id, r.label, r.prediction, f"{r.doubt:.3f}") for r in result.likely_wrong]
+        table(("likely wrong", "label", "prediction", "doubt"), rows, left=(0, 1, 2))
+        click.echo()
+    if result.worth_labelling:
+        unlabelled = [(r.id, r.prediction, f"{r.doubt:.3f}") for r in result.worth_labelling]
+        table(("worth labelling", "prediction", "doubt"), unlabelled, left=(0, 1))
+        click.echo()
+    say("Engine", result.engine)
+    say("Rows", _rows(result.rows, trained="labelled", unlabelled="unlabelled"))
+    say("Model", f"{result.classifier['name']}, in {result.folds} folds")
+    share = result.disagreements / result.rows.trained
+    say("Disagrees", f"with the labels of {result.disagreements:,} rows ({share:.1%})")
+    _notes(result)
+    say("Output", result.out)
 
 
 def show_ingested(result: "IngestResult") -> None:
@@ -209,7 +229,7 @@ def _removed(result: "DatasetResult") -> None:
         say("Missing", f"the input of {rows:,} row{'s' * (rows != 1)} (see --drop-missing)")
 
 
-def _notes(result: "TrainResult | Evaluation | DatasetResult") -> None:
+def _notes(result: "TrainResult | AuditResult | Evaluation | DatasetResult") -> None:
     from bowspark.features.irregular import input_remarks
 
     for note in [*input_remarks(result.irregular, result.skipped_files), *result.notes]:

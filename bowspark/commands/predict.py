@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from bowspark.arrays import Mask
 from bowspark.errors import InputError
-from bowspark.features.documents import KEPT, PARTITION, Documents, checked_texts
+from bowspark.features.documents import PARTITION, Documents, checked_texts
 from bowspark.lake.datasets.ledger import Contribution
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus
@@ -30,7 +30,7 @@ from bowspark.pipeline.datasets import (
     open_input,
     update_dataset,
 )
-from bowspark.pipeline.destination import Destination, opened_destination, read_output
+from bowspark.pipeline.destination import Destination, opened_destination, output_names, read_output
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.pipeline.outputs import CountedTexts, Output, output_of
 from bowspark.progress import Progress, log
@@ -138,7 +138,7 @@ def _apply(
     wanted = Wanted(keep=settings.input.keep, usual=run.manifest.inputs.columns)
     corpus = open_input(planner, inputs, out.folder, wanted)
     out.check_apart_from(corpus)
-    names = _output_names(corpus, output.schema)
+    names = output_names(corpus, [*output.schema.names, "model_run"])
     carried = [field.with_name(names[field.name]) for field in corpus.schema]
     schema = pa.schema([*carried, *output.schema, ("model_run", pa.string())])
     shape = {"columns": str(schema), "partition keys": str(corpus.partition_keys)} | output.shape()
@@ -182,13 +182,6 @@ def _passing_in_memory(corpus: Corpus) -> Iterator[Mask]:
         for part in source.parts:
             for rows in source.read(part):
                 yield passing_rows(rows.batch, source)
-
-
-def _output_names(corpus: Corpus, own_columns: pa.Schema) -> dict[str, str]:
-    """Name the columns that pass through. One that has the name of one of ours is renamed."""
-    taken = {"id", "model_run", *own_columns.names}
-    kept = {name: name.removeprefix(KEPT) for name in corpus.schema.names if name != "id"}
-    return {"id": "id"} | {k: f"input_{n}" if n.lower() in taken else n for k, n in kept.items()}
 
 
 def _rows(output: Output, names: dict[str, str], run: str, batch: Documents) -> MadeRows:

@@ -1,6 +1,6 @@
 """Send a command's rows where `--out` says: to a data set, or through one into a single file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bowspark.errors import InputError
+from bowspark.features.documents import KEPT
 from bowspark.lake.datasets.single_file import (
     names_a_single_file,
     read_single_file,
@@ -46,15 +47,15 @@ class Destination:
         files: Sequence[Location],
         schema: pa.Schema,
         partition_keys: Sequence[str],
-        largest_first: str | None = None,
+        ordered: Callable[[pa.Table], pa.Table] | None = None,
     ) -> None:
         """Join the data set's files into the single file, with their partitions as columns."""
         if self.file is None:
             return
         keys = [key for key in partition_keys if key not in schema.names]
         tables: Iterable[pa.Table] = self._rows(files, keys)
-        if largest_first and files:
-            tables = [pa.concat_tables(tables).sort_by([(largest_first, "descending")])]
+        if ordered and files:
+            tables = [ordered(pa.concat_tables(tables))]
         write_single_file(self.file, [*schema.names, *keys], tables)
 
     def _rows(self, files: Sequence[Location], keys: Sequence[str]) -> Iterator[pa.Table]:
@@ -92,6 +93,13 @@ def opened_destination(
         yield Destination(scratch, target)
     finally:
         scratch.delete()
+
+
+def output_names(corpus: Corpus, own_columns: Iterable[str]) -> dict[str, str]:
+    """Name the columns that pass through. One that has the name of one of ours is renamed."""
+    taken = {"id", *own_columns}
+    kept = {name: name.removeprefix(KEPT) for name in corpus.schema.names if name != "id"}
+    return {"id": "id"} | {k: f"input_{n}" if n.lower() in taken else n for k, n in kept.items()}
 
 
 def read_output(path: str) -> Any:

@@ -65,9 +65,14 @@ class Weighed:
 
     vocabulary: ChosenVocabulary
     plan: WeightPlan
-    batches: Batches[VectorBatch]  # Made from the counts again for each pass over them.
+    blocks: Batches["Block"]
     class_sums: Floats | None = None  # A row for each term and a column for each class.
     sample: Sample | None = None
+
+    @property
+    def batches(self) -> Batches[VectorBatch]:
+        """The vectors, which are made from the counts again for each pass over them."""
+        return self.blocks.flat_map(Block.vectors)
 
 
 def vector_sink(run: Location, corpus: Corpus) -> Sink:
@@ -88,28 +93,27 @@ def weigh(
     """Write every row's vector to the sink if there is one, and add up what is planned."""
     job.progress.step("Writing vectors" if sink else "Weighing terms", "weigh")
     census = vocabulary.survey.census
-    blocks = counts.blocks().map(partial(_Block.of, vocabulary.survey.splitter, plan.vectorizer))
-    batches = blocks.flat_map(_Block.vectors)
+    blocks = counts.blocks().map(partial(Block.of, vocabulary.survey.splitter, plan.vectorizer))
     class_sums, sample = None, None
     if plan.sums_classes:
         terms, labels = len(vocabulary.terms), whole(census.classes()["label"])
         step = partial(_class_parts, labels, plan.sample_shares)
         parts = (
-            blocks.write_and_reduce(_Block.tables, sink, step)
+            blocks.write_and_reduce(Block.tables, sink, step)
             if sink
             else blocks.reduce_by_key(step)
         )
         sample = parts.pop(_SAMPLE_KEY, _ClassPart()).sample
         class_sums = _joined(parts, ClassSums(terms, len(labels)))
     elif sink:
-        batches.write_rows(VectorBatch.table, sink)
+        blocks.flat_map(Block.vectors).write_rows(VectorBatch.table, sink)
     if sink:
         sink.confirmed(census.rows().read)
-    return Weighed(vocabulary, plan, batches, class_sums, sample)
+    return Weighed(vocabulary, plan, blocks, class_sums, sample)
 
 
 @dataclass(frozen=True)
-class _Block:
+class Block:
     """A block of counts whose terms have been looked up, once for all of its rows."""
 
     documents: CountedDocuments
@@ -118,7 +122,7 @@ class _Block:
     columns: Ints  # Each term's column in the vocabulary, or -1.
 
     @classmethod
-    def of(cls, splitter: Splitter, vectorizer: Vectorizer, block: CountedDocuments) -> "_Block":
+    def of(cls, splitter: Splitter, vectorizer: Vectorizer, block: CountedDocuments) -> "Block":
         columns = vectorizer.vocabulary.columns(block.counts.terms)
         return cls(block, splitter.splits(block), vectorizer, columns)
 
@@ -133,6 +137,11 @@ class _Block:
         for batch in in_slices(self.documents):
             splits = self.splits[start : (start := start + len(batch))]
             yield VectorBatch(batch, splits, self.weighted(batch.counts.matrix))
+
+    def sums(self, members: csr_matrix) -> Iterator[tuple[int, Stripe]]:
+        """Add up the vectors of groups of rows. `members` has a row for each group."""
+        counts = self.documents.counts.matrix
+        return Stripe.cut(vector_sums(self.vectorizer, counts, self.columns, members))
 
     def tables(self) -> Iterator[pa.Table]:
         """Lay all the vectors out for writing."""
@@ -151,21 +160,20 @@ class _ClassPart(Composite):
 
 
 def _class_parts(
-    labels: pa.Array, shares: Floats | None, blocks: Iterator[_Block]
+    labels: pa.Array, shares: Floats | None, blocks: Iterator[Block]
 ) -> Iterator[tuple[int, _ClassPart]]:
     for block in blocks:
-        counts, trains = block.documents.counts.matrix, block.splits == Split.TRAIN
+        trains = block.splits == Split.TRAIN
         members = block.documents.labels().indicator(labels).T.tocsr()
         members.data *= trains[members.indices]
         members.eliminate_zeros()
-        sums = vector_sums(block.vectorizer, counts, block.columns, members)
-        for number, stripe in Stripe.cut(sums):
+        for number, stripe in block.sums(members):
             yield number, _ClassPart(stripe)
         if shares is not None and (sample := _sample(block, labels, shares)):
             yield _SAMPLE_KEY, _ClassPart(sample=sample)
 
 
-def _sample(block: _Block, labels: pa.Array, shares: Floats) -> Sample | None:
+def _sample(block: Block, labels: pa.Array, shares: Floats) -> Sample | None:
     classes = block.documents.labels().class_numbers(labels)
     hashes = block.documents.column("text_hash").to_numpy()
     rows = (block.splits == Split.TRAIN) & sampled(hashes, shares[classes])

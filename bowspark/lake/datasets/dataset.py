@@ -62,7 +62,7 @@ class Dataset:
     """One run's access to a data set. Reading its inventory and committing need `locked`."""
 
     def __init__(self, folder: Location, lease: Lease) -> None:
-        self.folder, self._lease = folder, lease
+        self.folder, self.lease = folder, lease
         self._staging = folder / "_staging"
         self._copies = count()
 
@@ -88,10 +88,14 @@ class Dataset:
         found = Ledger(FORMAT_VERSION, ledger.shape, left, files)
         return Inventory(found, sorted(present.keys() - files.keys()))
 
+    def scratch(self) -> Location:
+        """Name a folder for this run's own use, which goes when the run commits or ends."""
+        return self._staging / self.lease.run
+
     def new_sink(self, schema: pa.Schema, keys: Sequence[str], writers: int | None) -> Sink:
         """Give an empty staging folder for new rows."""
-        (self._staging / self._lease.run).delete()
-        return Sink(self._staging / self._lease.run / "new", schema, keys, writers)
+        self.scratch().delete()
+        return Sink(self.scratch() / "new", schema, keys, writers)
 
     def staged(self, sink: Sink, expected_rows: int) -> list[tuple[str, WrittenFile]]:
         """Check that the sink has every row, and list its files with their final names."""
@@ -103,7 +107,7 @@ class Dataset:
                 rows = stored_rows(file.entry.location)
                 files += self._copied(stem, sink.schema, rows, file.rows)
             elif file.rows:
-                files.append((f"{stem}-{self._lease.run}.parquet", file))
+                files.append((f"{stem}-{self.lease.run}.parquet", file))
         return files
 
     def commit(
@@ -133,17 +137,17 @@ class Dataset:
             removing,
             {new.name: new.location.below(self.folder) for new in staged},
         )
-        self._lease.renew()
+        self.lease.renew()
         (self.folder / "_SUCCESS").delete()
         self._write(changing)
         self._finish(changing)
-        (self._staging / self._lease.run).delete()
+        self.scratch().delete()
 
     def clear_staging(self) -> None:
         """Finish any change that was cut short, and remove what this run and dead ones staged."""
         with self.locked():
             staged = self._staging.children()
-            live = self._lease.other_live_runs()
+            live = self.lease.other_live_runs()
             if staged or not (self.folder / "_SUCCESS").exists():
                 self._recovered()
             for child in staged:
@@ -155,12 +159,12 @@ class Dataset:
         """Wait until no other live run holds the folder's lock, and hold it."""
         # Every release of bowspark looks for the lock here.
         requests = self.folder / "_leases" / "turns"
-        mine = requests / self._lease.run
+        mine = requests / self.lease.run
         try:
             while True:
                 mine.write_bytes(b"")
                 asking = [child.location for child in requests.children()]
-                live = self._lease.other_live_runs()
+                live = self.lease.other_live_runs()
                 if not any(request.name in live for request in asking):
                     break
                 mine.delete()
@@ -199,7 +203,7 @@ class Dataset:
         self, stem: str, schema: pa.Schema, tables: Iterable[pa.Table], expected_rows: int
     ) -> list[tuple[str, WrittenFile]]:
         """Stage rows from the driver, under names that start with `stem`."""
-        number, run = next(self._copies), self._lease.run
+        number, run = next(self._copies), self.lease.run
         sink = Sink(self._staging / run / f"copy-{number}", schema)
         with sink_writer(sink, 0) as write:
             for table in filter(len, tables):
