@@ -21,6 +21,7 @@ import pyarrow as pa
 
 from bowspark.commands import audit as auditing
 from bowspark.commands import evaluate as evaluating
+from bowspark.commands import export as exporting
 from bowspark.commands import ingest as ingesting
 from bowspark.commands import predict as predicting
 from bowspark.commands import search as searching
@@ -44,7 +45,7 @@ _STORAGE_URL = re.compile(r"((s3a?|hdfs|gs|abfss|viewfs)://|file:/)\S*")
 
 
 def load(model: Path) -> Model:
-    """Open an --out folder's published run, or one run's folder, on the local disk or S3."""
+    """Open an --out folder's published run, one run, or an exported model, on a disk or S3."""
     return open_run(arrow_location(os.fspath(model))).model()
 
 
@@ -161,6 +162,12 @@ def ingest(
     """Add rows to a Parquet lake."""
     settings = settings_from_keywords(options | {"partition_by": partition_by})
     return ingesting.ingest(_inputs(data), os.fspath(out), settings, Progress())
+
+
+def export_model(model: Path | Model, folder: Path, **options: Any) -> exporting.ExportedModel:
+    """Write a model to one small folder, which has no vectors, ids or input paths."""
+    settings = settings_from_keywords(options)
+    return exporting.export_model(_run(model), os.fspath(folder), settings, Progress())
 
 
 def tokens(text: str, **options: Any) -> list[str]:

@@ -9,6 +9,7 @@ from tests.calling import Bowspark, process
 from tests.lakes import CORPORA, made_up_rows, write_days
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 settings.register_profile(
     "seeded",

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -98,21 +99,30 @@ def search(folder: str, query: str, top: int, metric: str, **given: Any) -> None
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.argument("file")
+@click.argument("target", metavar="FILE|FOLDER")
+@click.option("--model", is_flag=True, help="Write the model, and not the vectors.")
 @options.configuring
 @options.placing
 @options.reporting
-def export(folder: str, file: str, **given: Any) -> None:
-    """Write a run's vectors as SciPy's .npz or as .libsvm.
+def export(folder: str, target: str, model: bool, **given: Any) -> None:
+    """Write a run's vectors as SciPy's .npz or as .libsvm, or its model as one small folder.
+
+    An exported model has no vectors, ids or input paths, and opens wherever a run does.
 
     \b
-    Example:
+    Examples:
       bowspark export models/reviews reviews.npz
+      bowspark export models/reviews serving/reviews --model
     """
     call = Call.of(given, "export")
-    from bowspark.commands.export import export
+    from bowspark.commands.export import export, export_model
 
-    call.run(lambda p: export(folder, file, call.settings, p), summaries.show_export)
+    if model:
+        call.run(
+            partial(export_model, folder, target, call.settings), summaries.show_exported_model
+        )
+    else:
+        call.run(partial(export, folder, target, call.settings), summaries.show_export)
 
 
 @click.command()

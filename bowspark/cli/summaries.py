@@ -10,7 +10,7 @@ from bowspark.errors import brief, listing
 if TYPE_CHECKING:
     from bowspark.commands.audit import AuditResult
     from bowspark.commands.evaluate import Evaluation
-    from bowspark.commands.export import ExportResult
+    from bowspark.commands.export import ExportedModel, ExportResult
     from bowspark.commands.ingest import IngestResult
     from bowspark.commands.predict import ApplyResult, PartitionSummary
     from bowspark.commands.runs import RunSummary
@@ -188,6 +188,14 @@ def show_export(result: "ExportResult") -> None:
     """Print the files that `export` wrote."""
     say("Vectors", f"{result.file} ({result.rows:,} rows, {result.terms:,} columns)")
     say("Rows", result.rows_file)
+    show_seconds(result.seconds)
+
+
+def show_exported_model(result: "ExportedModel") -> None:
+    """Print the folder that `export --model` wrote."""
+    say("Run", result.run)
+    show_seconds(result.seconds)
+    say("Model", f"{result.folder} ({result.terms:,} terms, {result.bytes / 1e6:,.1f} MB)")
 
 
 def show_runs(runs: "list[RunSummary]") -> None:

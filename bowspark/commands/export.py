@@ -1,4 +1,4 @@
-"""`export`: write a run's vectors in the formats that other libraries read."""
+"""`export`: write a run's vectors in other libraries' formats, or its model by itself."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +11,18 @@ from scipy.sparse import save_npz
 
 from bowspark.errors import InputError
 from bowspark.features.labels import RowLabels
+from bowspark.lake.runs.exported import save_exported
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.runs.stored_vectors import StoredVectors
 from bowspark.lake.storage import arrow_location
-from bowspark.pipeline.job import Planner
-from bowspark.progress import Progress
+from bowspark.pipeline.job import Planner, run_job
+from bowspark.progress import Progress, Timed
 from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
 
 
 @dataclass(frozen=True)
-class ExportResult:
+class ExportResult(Timed):
     """What `export` wrote."""
 
     file: str
@@ -32,17 +33,48 @@ class ExportResult:
     labels: list[Any]  # LIBSVM holds a label as its position here, and -1 for none.
 
 
+@dataclass(frozen=True)
+class ExportedModel(Timed):
+    """What `export --model` wrote. It can stand wherever a model's folder can."""
+
+    folder: str
+    run: str
+    bytes: int
+    terms: int
+    labels: list[Any]
+
+    def __fspath__(self) -> str:
+        return self.folder
+
+
+def export_model(model: str, folder: str, settings: Settings, progress: Progress) -> ExportedModel:
+    """Write a run's model to a new folder, without its vectors or anything about its input."""
+    refuse_unused(settings, "export")
+
+    def work(planner: Planner) -> ExportedModel:
+        run, target = open_run(planner.locate(model)), planner.locate(folder)
+        progress.step("Exporting", "write")
+        save_exported(run, target)
+        size = sum(file.size for file in target.files())
+        return ExportedModel(str(target), run.name, size, run.manifest.terms, run.manifest.labels)
+
+    return run_job(settings, [model, folder], progress, work)
+
+
 def export(model: str, file: str, settings: Settings, progress: Progress) -> ExportResult:
     """Write a run's vectors to one new file, and their rows to another beside it."""
     refuse_unused(settings, "export")
     suffix = Path(file).suffix.lower()
     if suffix not in (".npz", ".libsvm", ".svm"):
-        raise InputError(f"Cannot tell the format of {file}. End its name in .npz or .libsvm.")
+        raise InputError(
+            f"Cannot tell the format of {file}. End its name in .npz or .libsvm, or give --model."
+        )
     target, rows_target = arrow_location(file), arrow_location(f"{file}.rows.parquet")
     for location in (target, rows_target):
         if location.exists():
             raise InputError(f"{location} exists. Delete it, or choose another name.")
-    with Planner(settings, [model], progress) as planner:
+
+    def work(planner: Planner) -> ExportResult:
         stored = StoredVectors.of(open_run(planner.locate(model)))
         progress.step("Exporting", "write")
         rows = pa.concat_tables([part.rows for part in stored.batches()])
@@ -54,7 +86,11 @@ def export(model: str, file: str, settings: Settings, progress: Progress) -> Exp
                 save_npz(stream, stored.whole().matrix, compressed=False)
             else:
                 _write_libsvm(stream, stored, row_labels.class_numbers(labels))
-    return ExportResult(str(target), str(rows_target), len(rows), stored.terms, labels.to_pylist())
+        return ExportResult(
+            str(target), str(rows_target), len(rows), stored.terms, labels.to_pylist()
+        )
+
+    return run_job(settings, [model], progress, work)
 
 
 def _write_libsvm(

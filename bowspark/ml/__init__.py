@@ -9,8 +9,15 @@ from pyspark.sql import DataFrame
 from bowspark.ml.fitting import FittedStage, fit_on_frame
 from bowspark.ml.params import ClassifierParams, VectorizerParams
 from bowspark.ml.transforming import with_features, with_predictions
+from bowspark.ml.udf import predict_udf
 
-__all__ = ["TextClassifier", "TextClassifierModel", "TextVectorizer", "TextVectorizerModel"]
+__all__ = [
+    "TextClassifier",
+    "TextClassifierModel",
+    "TextVectorizer",
+    "TextVectorizerModel",
+    "predict_udf",
+]
 
 
 class TextVectorizerModel(FittedStage, VectorizerParams):

@@ -47,7 +47,7 @@ class FittedStage(ml.Model, MLReadable[Any], MLWritable):
 
     @classmethod
     def load(cls: type[Self], path: str | os.PathLike[str]) -> Self:
-        """Open a saved stage, an --out folder's published run, or one run's folder."""
+        """Open a saved stage, an --out folder's published run, one run, or an exported model."""
         folder = locate_for(SparkSession.active(), os.fspath(path))
         if folder is None or not any((folder / name).exists() for name in (MARKER, MANIFEST)):
             return cls.read().load(os.fspath(path))

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,7 +23,7 @@ from bowspark.lake.spark_types import VECTOR, vector_column
 from bowspark.models.model import Model, Texts
 from bowspark.models.topics import TOPIC_MIX
 from bowspark.settings.schema import KeywordSettings, PredictSettings, Settings
-from bowspark.text.analyzer import Stemmed
+from bowspark.text.analyzer import Stemmed, batch_bytes
 from bowspark.text.decoding import as_texts
 
 
@@ -229,10 +230,18 @@ def prediction_output(model: Model, options: PredictSettings) -> PredictionOutpu
     return TopicOutput(model)
 
 
+def prediction_table(model: Model, texts: Texts, options: PredictSettings) -> pa.Table:
+    """Make the columns that `predict` would write for these texts, one batch of them at a time."""
+    valid, output = as_texts(texts), prediction_output(model, options)
+    batch_numbers = string_bytes(valid)[0][:-1] // batch_bytes(model.vectorizer.text)
+    cuts = [0, *np.flatnonzero(np.diff(batch_numbers)) + 1, len(valid)]
+    batches = (CountedTexts.of(valid[a:b], model.vectorizer) for a, b in pairwise(cuts))
+    return pa.concat_tables(map(output.table, batches))
+
+
 def predict_texts(model: Model, texts: Texts, options: PredictSettings) -> list[dict[str, Any]]:
     """Give each text the columns that `predict` would write for it."""
-    counted = CountedTexts.of(as_texts(texts), model.vectorizer)
-    rows = prediction_output(model, options).table(counted).to_pylist()
+    rows = prediction_table(model, texts, options).to_pylist()
     for row in rows:
         if row.get("probabilities"):  # Arrow gives a map as a list of pairs.
             row["probabilities"] = dict(row["probabilities"])

@@ -24,13 +24,16 @@ from pyspark.sql import SparkSession
 url, lake, folder = sys.argv[1:]
 spark = SparkSession.builder.remote(url).getOrCreate()
 import bowspark
-from bowspark.ml import TextClassifier, TextClassifierModel, TextVectorizer
+from bowspark.ml import TextClassifier, TextClassifierModel, TextVectorizer, predict_udf
 frame = spark.read.parquet(lake)
 assert TextVectorizer().fit(frame).transform(frame).first().features.numNonzeros() > 0
 TextClassifier().fit(frame).save(f"{folder}/stage")
 rows = TextClassifierModel.load(f"{folder}/stage").transform(frame).collect()
 bowspark.train(frame, out=f"{folder}/out", holdout=0)
 bowspark.transform(f"{folder}/out", frame, f"{folder}/vectors")
+spark.udf.register("topic", predict_udf(bowspark.export_model(f"{folder}/out", f"{folder}/small")))
+topics = frame.selectExpr("id", "topic(text)", "topic(NULL)").collect()
+assert sorted(topics) == sorted((row.id, row.predictedLabel, None) for row in rows)
 assert spark.range(2).count() == 2
 print(json.dumps([row.asDict() for row in rows], default=list))
 """

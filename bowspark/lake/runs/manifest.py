@@ -63,6 +63,7 @@ class Manifest:
     """The content of `manifest.json`."""
 
     format_version: int = FORMAT_VERSION
+    exported_run: str | None = None  # In an exported model, the name of the run that it is from.
     fingerprint: str  # Equal for runs that have the same inputs and settings.
     engine: str
     route: str

@@ -127,6 +127,14 @@ def load_model(folder: Location) -> Model:
     return Model(vectorizer, classifier, fitted_topics=topics)
 
 
+def load_terms(folder: Location, format_version: int) -> pa.Table:
+    """Read only a model's table of terms, which needs neither its weights nor its stemmer."""
+    try:
+        return FolderReader.of(folder, format_version).read_table("terms.parquet")
+    except pa.ArrowInvalid as error:
+        raise damage_error(folder / "terms.parquet", f"cannot be read ({error})") from None
+
+
 def _check_stems(record: _ModelRecord, spellings: Spellings) -> None:
     """Check that the installed stemmer suits the model.
 

@@ -51,15 +51,16 @@ class Run:
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        """The run's name, which an exported model keeps whatever its folder is called."""
+        return self.manifest.exported_run or self.folder.name
 
     def model(self) -> Model:
         """Load the run's model."""
         return replace(load_model(self.folder / "model"), run=str(self.folder))
 
     def trained_texts(self) -> TextSample | None:
-        """Load the hashes of the training texts, which runs of format version 1 lack."""
-        if self.manifest.format_version == 1:
+        """Load the hashes of the training texts, which format version 1 and exports lack."""
+        if self.manifest.format_version == 1 or self.manifest.exported_run:
             return None
         content = self._reader(_TRAINED_TEXTS).read_bytes("keys.npy")
         return TextSample(np.load(io.BytesIO(content), allow_pickle=False), MOST_REMEMBERED_TEXTS)

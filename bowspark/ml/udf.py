@@ -1,0 +1,83 @@
+"""Offer a model as a function of Spark SQL."""
+
+import os
+import pickle
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import SparkSession
+from pyspark.sql.functions import pandas_udf
+
+from bowspark.engines.spark.connect import session_of
+from bowspark.engines.spark.dataframe.read import spark_struct
+from bowspark.engines.spark.engine import locate_for
+from bowspark.engines.spark.session import Shared
+from bowspark.errors import InputError
+from bowspark.lake.runs.store import open_run
+from bowspark.lake.storage import arrow_location
+from bowspark.models.model import Model
+from bowspark.pipeline.outputs import prediction_output, prediction_table
+from bowspark.settings.conflicts import refuse_unused
+from bowspark.settings.keywords import settings_from_keywords
+from bowspark.settings.schema import PredictSettings
+
+_MOST_MODELS_IN_A_WORKER = 4
+
+
+def predict_udf(
+    model: str | os.PathLike[str] | Model, *, details: bool = False, **options: Any
+) -> Any:
+    """Make a function from a column of texts to their labels, for `select` or `spark.udf.register`.
+
+    `model` is an --out folder, a run's folder, an exported model or a loaded one. It is read now,
+    so every row gets the same model even if another is published meanwhile. A null or blank text
+    gives null. With `details`, the function gives a struct of all that `predict` writes for a row.
+    `options` are those of `predict`, such as `min_confidence`.
+    """
+    settings = settings_from_keywords(options)
+    refuse_unused(settings, "predict --text")
+    spark, asked = SparkSession.active(), settings.predict
+    if not isinstance(model, Model):
+        path = os.fspath(model)
+        model = open_run(locate_for(spark, path) or arrow_location(path)).model()
+    schema = prediction_output(model, asked).schema
+    if not details and schema != prediction_output(model, PredictSettings()).schema:
+        raise InputError("These options add to what is given for each text. Pass details=True.")
+    session = session_of(spark)
+    session.ship_nltk_data(model.vectorizer.text)
+    shipped = _Shipped(uuid.uuid4().hex, session.share(pickle.dumps(model)))
+
+    def frame(texts: pd.Series) -> pd.DataFrame:
+        table = prediction_table(_unpickled(shipped), texts, asked)
+        # Beside a null, pandas would otherwise turn integers into floats, and round large ones.
+        return table.to_pandas(integer_object_nulls=True, maps_as_pydicts="strict")
+
+    def prediction(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
+        return (frame(texts).iloc[:, 0] for texts in batches)
+
+    def prediction_details(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
+        return map(frame, batches)
+
+    struct = spark_struct(schema)
+    if details:
+        return pandas_udf(prediction_details, struct)  # type: ignore[call-overload]
+    return pandas_udf(prediction, struct[0].dataType)  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True)
+class _Shipped:
+    """A pickled model on its way to the workers. The copies that tasks get are all equal."""
+
+    key: str
+    pickled: Shared = field(compare=False)
+
+
+@lru_cache(_MOST_MODELS_IN_A_WORKER)
+def _unpickled(shipped: _Shipped) -> Model:
+    """Load a model once in each worker process, however many tasks and queries use it."""
+    model: Model = pickle.loads(shipped.pickled.value)
+    return model
