@@ -62,6 +62,7 @@ class Metrics:
     # Runs of format version 1 have none of the rest.
     coverage: float = 1.0  # The share of the rows that got a prediction.
     baseline_accuracy: float | None = None  # Of always giving the commonest label of these rows.
+    baseline_macro_f1: float | None = None
     metric: str = "accuracy"  # The headline figure, which the next three are of.
     score: float | None = None
     interval: Interval | None = None
@@ -141,6 +142,8 @@ def metrics_of(
     f1 = _ratio(2 * right, support + chosen)
     occurs = support + chosen > 0  # As in scikit-learn, only these enter the macro averages.
     columns = (precision, recall, f1, support.astype(int))
+    # Always giving the commonest label has this F1 for that label, and zero for the others.
+    commonest_f1 = float(2 * support.max() / (support.max() + answered))
     metrics = Metrics(
         rows=measured,
         accuracy=float(right.sum() / answered),
@@ -157,22 +160,21 @@ def metrics_of(
         ],
         coverage=float(rows.sum() / measured),
         baseline_accuracy=float(support.max() / answered),
+        baseline_macro_f1=commonest_f1 / max(int((support > 0).sum()), 1),
         metric=metric,
         positive=None if positive is None else labels[positive].as_py(),
         f1=None if positive is None else float(f1[positive]),
     )
-    # Always giving the commonest label has this F1 for that label, and zero for the others.
-    commonest_f1 = float(2 * support.max() / (support.max() + answered))
     if metric == "macro_f1":
         score, interval = metrics.macro_f1, macro_f1_interval(true, predicted, rows)
-        baseline = commonest_f1 / max(int((support > 0).sum()), 1)
+        baseline = metrics.baseline_macro_f1
     elif metric == "f1" and positive is not None:
         wrong = (support + chosen - 2 * right)[positive]
         score, interval = float(f1[positive]), f1_interval(right[positive], wrong)
         baseline = commonest_f1 if support[positive] == support.max() else 0.0
     else:
         score, interval = metrics.accuracy, share_interval(metrics.accuracy, rows.sum())
-        baseline = float(support.max() / answered)
+        baseline = metrics.baseline_accuracy
     return replace(metrics, score=score, interval=interval, baseline_score=baseline)
 
 

@@ -12,7 +12,13 @@ from bowspark.features.labels import label_meaning
 from bowspark.models.classifier import Classifier
 from bowspark.models.decision import Decision, Offsets, fit_temperature
 from bowspark.models.ranking import Ranking
-from bowspark.models.thresholds import best_f1_threshold, f1_by_class, macro_f1_offsets, margins
+from bowspark.models.thresholds import (
+    best_f1_threshold,
+    f1_by_class,
+    macro_f1_offsets,
+    margins,
+    standard_error,
+)
 from bowspark.settings import ModelSettings
 
 METRIC_NAMES = {
@@ -139,7 +145,7 @@ class Objective:
         worth = validation.row_weights() * self.class_weights[validation.classes]
         is_right = Decision().classes(validation.scores) == validation.classes
         accuracy = float(worth[is_right].sum() / worth.sum())
-        return Judgement(round(accuracy, 12), _noise(accuracy, len(worth)))
+        return Judgement(round(accuracy, 12), standard_error(accuracy, len(worth)))
 
     def _of_positive_class(self, validation: Validation) -> Judgement:
         positive = self.positive or 0
@@ -153,7 +159,7 @@ class Objective:
         score = threshold.f1
         if self.metric == "average_precision":  # It has no threshold, so that of F1 is kept.
             score = Ranking.of(leads, is_positive, validation.weights).average_precision()
-        return Judgement(score, _noise(score, is_positive.sum()), _stored(offsets))
+        return Judgement(score, standard_error(score, is_positive.sum()), _stored(offsets))
 
 
 def positive_class(name: object, labels: list[Any], class_rows: Floats) -> int | None:
@@ -203,10 +209,6 @@ def _macro_f1(validation: Validation) -> Judgement:
     f1 = f1_by_class(classes, predicted, weights, count)[rows > 0]
     noise = np.sqrt((f1 * (1 - f1) / rows[rows > 0]).sum()) / len(f1)
     return Judgement(float(f1.mean()), float(noise), offsets)
-
-
-def _noise(share: float, rows: int) -> float:
-    return float(np.sqrt(max(share * (1 - share), 0) / rows))
 
 
 def _stored(offsets: Floats) -> Offsets | None:

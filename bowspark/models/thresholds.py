@@ -44,11 +44,25 @@ class _Cuts:
         """Add up the values of the rows above each cut."""
         return np.cumsum(values[self.order])[self.last]
 
+    def amid_the_best(self, figures: Floats, noise: float) -> int:
+        """Choose the cut in the middle of those whose figure is within the noise of the best.
+
+        With few positive rows the very best is largely luck, and the middle holds up better.
+        """
+        good = np.flatnonzero(figures >= figures.max() - noise)
+        middle = (self.values[good[0]] + self.values[good[-1]]) / 2
+        return int(good[abs(self.values[good] - middle).argmin()])
+
+
+def standard_error(share: float, rows: int) -> float:
+    """Estimate the noise in a share, or in a figure like one, that rests on this many rows."""
+    return float(np.sqrt(max(share * (1 - share), 0) / max(rows, 1)))
+
 
 def best_f1_threshold(
     scores: Floats, is_positive: Mask, weights: Floats | None = None
 ) -> Threshold:
-    """Find the threshold with the best F1 for one column of scores.
+    """Find the threshold with the best F1, give or take noise, for one column of scores.
 
     Without a positive row nothing can be learnt, and the threshold is infinite.
     """
@@ -57,7 +71,8 @@ def best_f1_threshold(
     weights = np.ones(len(scores)) if weights is None else weights
     cuts, positives = _Cuts.of(scores), weights * is_positive
     f1 = 2 * cuts.totals(positives) / (cuts.totals(weights) + positives.sum())
-    return Threshold(float(cuts.values[f1.argmax()]), float(f1.max()))
+    best = cuts.amid_the_best(f1, standard_error(f1.max(), is_positive.sum()))
+    return Threshold(float(cuts.values[best]), float(f1[best]))
 
 
 def least_confidence(
@@ -89,13 +104,12 @@ def f1_by_class(classes: Ints, predicted: Ints, weights: Floats, count: int) -> 
 def macro_f1_offsets(scores: Floats, classes: Ints, weights: Floats, scale: float) -> Floats:
     """Find what to add to each class's scores for the best macro-F1. `scale` is their temperature.
 
-    Two classes have one threshold, which is found exactly. With more, a threshold for each would
-    fit the noise. So first all rare classes are favored by one rule, and then a class moves on its
-    own only where that clearly gains.
+    Two classes have one threshold. With more, a threshold for each would fit the noise. So first
+    all rare classes are favored by one rule, and then a class moves alone only for a clear gain.
     """
     count = scores.shape[1]
     if count == 2:
-        return np.array([0.0, _best_shift(scores, classes, weights, 1, caution=0)])
+        return np.array([0.0, -_macro_f1_threshold(margins(scores, 1), classes == 1, weights)])
     rarity = -scale * np.log(np.maximum(np.bincount(classes, weights, count), weights.min()))
 
     def total_f1(offsets: Floats) -> float:
@@ -104,19 +118,30 @@ def macro_f1_offsets(scores: Floats, classes: Ints, weights: Floats, scale: floa
     offsets = max((power * rarity for power in _RARITY_POWERS), key=total_f1)
     shifted = scores + offsets
     for number in np.flatnonzero(np.bincount(classes) >= _LEAST_CLASS_ROWS).tolist():
-        shift = _best_shift(shifted, classes, weights, number, _LEAST_STANDARD_ERRORS)
+        shift = _best_shift(shifted, classes, weights, number)
         shifted[:, number] += shift
         offsets[number] += shift
     return offsets
 
 
-def _best_shift(
-    scores: Floats, classes: Ints, weights: Floats, chosen: int, caution: float
-) -> float:
+def _macro_f1_threshold(scores: Floats, is_positive: Mask, weights: Floats) -> float:
+    """Find the threshold with the best mean of the F1 of both sides."""
+    if not (fewest := min(is_positive.sum(), (~is_positive).sum())):
+        return 0.0
+    cuts = _Cuts.of(scores)
+    found, false = cuts.totals(weights * is_positive), cuts.totals(weights * ~is_positive)
+    wrong, passed = false + (found[-1] - found), false[-1] - false
+    both = np.array([_f1(right, 2 * right + wrong) for right in (found, passed)])
+    means = both.mean(axis=0)
+    noise = standard_error(both[:, means.argmax()].min(), fewest) / 2
+    return float(cuts.values[cuts.amid_the_best(means, noise)])
+
+
+def _best_shift(scores: Floats, classes: Ints, weights: Floats, chosen: int) -> float:
     """Find what to add to one class's scores for the best macro-F1, the others staying as they are.
 
     The class starts with no row, and takes them one by one from their runner-up. A shift's gain
-    counts less `caution` standard errors, which grow with the rows that it moves.
+    counts less a few standard errors, which grow with the rows that it moves.
     """
     own_scores = scores[:, chosen].copy()
     scores[:, chosen] = -np.inf  # For a moment, since a copy for each class would be slow.
@@ -136,7 +161,8 @@ def _best_shift(
 
     now = int((leads > 0).sum())
     gains, variances = (np.cumsum(np.append(0, each)) for each in (steps, steps**2))
-    worth = (gains - gains[now] - caution * np.sqrt(abs(variances - variances[now])))[cuts.last + 1]
+    doubts = _LEAST_STANDARD_ERRORS * np.sqrt(abs(variances - variances[now]))
+    worth = (gains - gains[now] - doubts)[cuts.last + 1]
     return -float(cuts.values[worth.argmax()]) if worth.max() > 1e-9 else 0.0
 
 

@@ -14,8 +14,8 @@ _MOST_DOTS = 500
 _MOST_NAMED_DOTS = 8
 _NAME_LENGTH = 26
 _LETTER_WIDTH, _LINE_HEIGHT = 6.2, 13
-# Where the axis of precision may start, so that each of its five steps is a round number.
-_AXIS_STARTS = (0.95, 0.9, 0.75, 0.5, 0.0)
+# Where an axis may start, so that each of its five steps is a round number.
+_AXIS_STARTS = (0.95, 0.9, 0.8, 0.75, 0.6, 0.5, 0.4, 0.25, 0.0)
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,13 @@ class Name:
 
 @dataclass(frozen=True, kw_only=True)
 class Plot:
-    """One share against another. The horizontal axis runs from 0 to 1, and the other from `low`."""
+    """One share against another. The axes run from `left` and from `low` up to 1."""
 
     title: str
     caption: str
     x_name: str
     y_name: str
+    left: float = 0.0
     low: float = 0.0
     line: list[tuple[float, float]] = field(default_factory=list)
     dots: list[Dot] = field(default_factory=list)
@@ -74,25 +75,32 @@ class Plot:
 
     def x(self, share: float) -> float:
         """Convert a share on the horizontal axis to a pixel."""
-        return round(_WIDTH * share, 1)
+        return round(_WIDTH * (share - self.left) / (1 - self.left), 1)
 
     def y(self, share: float) -> float:
         """Convert a share on the vertical axis to a pixel."""
         return round(_HEIGHT * (1 - share) / (1 - self.low), 1)
 
     def names(self) -> list[Name]:
-        """Place as many names as fit without hiding each other."""
+        """Place as many names as fit without hiding each other, or a dot."""
         placed: list[Name] = []
         for dot, text in self.named:
             x, y, gap = round(self.x(dot.x)), self.y(dot.y), round(dot.radius) + 3
-            sides = (Name(text, x - gap, y, "end"), Name(text, x + gap, y))
-            inside = (name for name in sides if 0 <= name.left <= _WIDTH - name.length)
-            free = [name for name in inside if not any(map(name.overlaps, placed))]
-            placed += sorted(free, key=self._dots_under)[:1]
+            step = _LINE_HEIGHT - 2 + gap / 2
+            places = [Name(text, x - gap, y, "end"), Name(text, x + gap, y)]
+            places += [Name(text, x + 4, y + down, "end") for down in (step, -step)]
+            placed += [name for name in places if self._is_free(name, placed)][:1]
         return placed
 
-    def _dots_under(self, name: Name) -> int:
-        return sum(name.overlaps(Name("o", self.x(d.x), self.y(d.y))) for d in self.dots)
+    def _is_free(self, name: Name, placed: list[Name]) -> bool:
+        right = name.left + name.length
+        hides_dot = any(
+            name.left - dot.radius < self.x(dot.x) < right + dot.radius
+            and abs(self.y(dot.y) - name.top) < _LINE_HEIGHT / 2 + dot.radius
+            for dot in self.dots
+        )
+        is_inside = name.left >= 0 and right <= _WIDTH + 4 and -8 <= name.top <= _HEIGHT
+        return is_inside and not (hides_dot or any(map(name.overlaps, placed)))
 
 
 @dataclass(frozen=True)
@@ -113,6 +121,7 @@ def against_baseline(metrics: Metrics) -> list[Bars]:
         return []
     others = {
         "accuracy": (metrics.accuracy, metrics.baseline_accuracy),
+        "macro_f1": (metrics.macro_f1, metrics.baseline_macro_f1),
         "average_precision": (metrics.average_precision, metrics.positive_share),
         "roc_auc": (metrics.roc_auc, 0.5),
     }
@@ -168,10 +177,11 @@ def _each_class(classes: list[ClassMetrics]) -> Plot:
     names = (_shortened(str(scores.label)) for scores in weakest[:_MOST_NAMED_DOTS])
     return Plot(
         title="Precision against recall, by class",
-        caption="Each dot is a class, and grows with its rows. The weakest are named; point at a "
-        "dot for its figures.",
+        caption="Each dot is a class, and grows with its rows. The weakest are named where there "
+        "is room. Point at a dot for its figures.",
         x_name="recall",
         y_name="precision",
+        left=_axis_start(min((dot.x for dot in dots), default=0)),
         low=_axis_start(min((dot.y for dot in dots), default=0)),
         dots=dots,
         named=list(zip(dots, names, strict=False)),

@@ -11,6 +11,7 @@ import psutil
 from accuracy import accuracy_table, noise_table
 from bench_files import DATAFRAMES, EMBEDDED, HERE, Bench, Table
 from contests import CONTESTS, TARGETS, contest_table
+from decisions import decisions_table
 from in_process import library_table, options_table
 from interfaces import interfaces_table
 from scaling import SMALL_DRIVER, help_table, shapes_table, size_table, traffic_table
@@ -35,6 +36,7 @@ TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
     "library": library_table,
     "accuracy": accuracy_table,
     "noise": noise_table,
+    "decisions": decisions_table,
 }
 ROOT = HERE.parent.parent
 
