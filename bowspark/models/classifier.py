@@ -28,11 +28,12 @@ class Classifier:
     min_confidence: float = 0.0
     metric: str = "accuracy"  # What it was chosen for, and so is judged by.
     positive: int | None = None  # The class that F1, ROC AUC and average precision are of.
+    intercepts: tuple[float, ...] | None = None
 
     def decision(self, min_confidence: float | None = None) -> Decision:
         """Return the rule by which this classifier decides, perhaps with another confidence."""
         least = self.min_confidence if min_confidence is None else min_confidence
-        return Decision(self.temperature, least, self.offsets)
+        return Decision(self.temperature, least, self.offsets, self.intercepts)
 
     def probabilities(self, vectors: csr_matrix) -> Floats:
         """Return each row's probability for each class."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from bowspark.errors import InputError, brief, listing
 from bowspark.models.classifier import Classifier
+from bowspark.models.decision import fit_with_intercepts
 from bowspark.models.objective import METRIC_NAMES, Objective, Validation
 from bowspark.models.thresholds import least_confidence
 
@@ -23,11 +24,18 @@ class Decided:
 def decide(classifier: Classifier, objective: Objective, validation: Validation) -> Decided:
     """Learn from out-of-fold scores how the classifier's scores are to become answers."""
     objective = objective.settled([validation])
-    settings = objective.settings
+    settings, offsets = objective.settings, objective.judge(validation).offsets
+    temperature, intercepts = 1.0, None
+    if settings.calibrate and offsets:
+        rows = (validation.scores, validation.classes, validation.row_weights())
+        temperature, intercepts = fit_with_intercepts(*rows, objective.class_rows)
+    elif settings.calibrate:  # Without thresholds, the winner must stay the likeliest class.
+        temperature = validation.temperature()
     classifier = replace(
         classifier,
-        temperature=validation.temperature() if settings.calibrate else 1.0,
-        offsets=objective.judge(validation).offsets,
+        temperature=temperature,
+        intercepts=intercepts,
+        offsets=offsets,
         metric=objective.metric,
         positive=objective.positive,
     )

@@ -57,6 +57,8 @@ class Decision:
     temperature: float = 1.0  # It makes probabilities honest, and never changes which class wins.
     min_confidence: float = 0.0
     offsets: Offsets | None = None
+    # What is added to each class's log odds. Like the temperature, they change no winner.
+    intercepts: tuple[float, ...] | None = None
 
     def shifted(self, scores: Floats) -> Floats:
         """Add the offsets, which gives the scores by which classes are ranked."""
@@ -73,7 +75,8 @@ class Decision:
 
     def calibrated(self, scores: Floats) -> Floats:
         """Scale scores to log odds."""
-        return scores / self.temperature
+        scaled = scores / self.temperature
+        return scaled if self.intercepts is None else scaled + self.intercepts
 
     def probabilities(self, scores: Floats) -> Floats:
         """Return each row's probability for each class."""
@@ -112,3 +115,36 @@ def fit_temperature(scores: Floats, classes: Ints, weights: Floats | None = None
     for step in (4.0, 1.6, 1.17, 1.05):
         best = min((best * step**power for power in range(-2, 3)), key=loss)
     return float(f"{best:.3g}")  # Rounded, so that every engine finds the same.
+
+
+def fit_with_intercepts(
+    scores: Floats, classes: Ints, weights: Floats, class_rows: Floats
+) -> tuple[float, tuple[float, ...] | None]:
+    """Find a temperature, and intercepts that follow the classes' sizes, for the least log loss.
+
+    No temperature alone makes a rare class unlikely enough where the scorer has no prior. With two
+    classes this is Platt scaling.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import logsumexp
+
+    start = fit_temperature(scores, classes, weights)
+    if len(scores) < _LEAST_ROWS:
+        return start, None
+    gaps = (scores - scores.max(axis=1, keepdims=True)) / start
+    sizes, shares = np.log(class_rows / class_rows.max()), weights / weights.sum()
+    doubt = 1 / (len(scores) + 2)
+    own = np.array([shares @ gaps[np.arange(len(classes)), classes], shares @ sizes[classes]])
+    target = (1 - doubt) * own + doubt * np.array([shares @ gaps.mean(axis=1), sizes.mean()])
+
+    def loss_and_slope(factors: Floats) -> tuple[float, Floats]:
+        odds = factors[0] * gaps + factors[1] * sizes
+        totals = logsumexp(odds, axis=1)
+        chances = np.exp(odds - totals[:, None])
+        expected = np.array([shares @ (chances * gaps).sum(axis=1), shares @ chances @ sizes])
+        return shares @ totals - factors @ target, expected - target
+
+    limits = [(0.01, 100), (-20, 20)]
+    best = minimize(loss_and_slope, [1.0, 0.0], jac=True, bounds=limits, tol=1e-12).x
+    # Rounded, so that every engine finds the same.
+    return float(f"{start / best[0]:.3g}"), tuple((round(best[1], 2) * sizes + 0.0).tolist())

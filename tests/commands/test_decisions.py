@@ -16,7 +16,7 @@ ABSTAINING = ("--metric", "f1", "--target-precision", "0.96")
 
 
 def rare_rows(count, seed=0, share=0.04, lean=0.12):
-    """Rows of which a few are `fraud`. Those lean to some words, too weakly to outweigh the odds."""
+    """A few rows are `fraud`. Those lean to some words, too weakly to outweigh the odds."""
     rng, rows = random.Random(seed), []
     for number in range(count):
         is_fraud = rng.random() < share
@@ -103,8 +103,8 @@ def assert_on_curve(curve, thresholds, precision, reach):
 
 
 def test_figures_equal_scikit_learns_on_the_written_predictions(bowspark, rare, untidy, tmp_path):
-    model, out = library.train(rare, metric="f1", engine="embedded").run, tmp_path / "predicted"
-    options = ["--min-confidence", 0.09]
+    trained, out = library.train(rare, metric="f1", engine="embedded"), tmp_path / "predicted"
+    model, options = trained.run, ["--min-confidence", 1.2 * trained.classifier["threshold"]]
     keep = ["--keep", "label", "--keep", "shop"]
     bowspark.json("predict", model, untidy, "--out", out, "--probabilities", *keep, *options)
     rows = [row for row in read(out) if row["label"]]
@@ -145,10 +145,10 @@ def test_abstention_and_top_with_many_classes(bowspark, tmp_path, out):
 
 def test_a_target_precision_holds_for_the_positive_class_by_itself():
     rows, test = (rare_rows(8000, seed, lean=0.25) for seed in (0, 1))
-    options = {"test": test, "metric": "f1", "target_precision": 0.85}
+    options = {"test": test, "metric": "f1", "target_precision": 0.95}
     overall, own = (library.train(rows, positive=p, **options).metrics for p in (None, "fraud"))
     assert overall.coverage == 1
-    assert overall.per_class[0].precision < 0.8 < own.per_class[0].precision
+    assert overall.per_class[0].precision < 0.9 < own.per_class[0].precision
 
 
 def test_every_way_of_scoring_decides_alike(embedded, rare, out):
@@ -201,6 +201,10 @@ def test_mllibs_copy_has_the_thresholds(spark, embedded, rare, out, name, copies
         copy = getattr(classification, kind).load(str(current(out) / "mllib" / folder))
         found = dict(copy.transform(vectors).select("id", "prediction").collect())
         assert [model.labels[int(found[row["id"]])] for row in rows] == expected
+        if folder == "logistic_regression":
+            id, shares = copy.transform(vectors).select("id", "probability").first()
+            (text,) = (row["text"] for row in rows if row["id"] == id)
+            assert np.allclose(shares, model.predict_proba([text]))
 
 
 def test_the_gate_judges_by_the_metric(embedded, tmp_path, out):

@@ -14,7 +14,7 @@ from bowspark.lake.runs.checksums import FolderWriter, checksummed
 from bowspark.lake.spark_types import MATRIX, VECTOR, with_spark_footer
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier
-from bowspark.models.decision import Offsets
+from bowspark.models.decision import Decision, Offsets
 from bowspark.models.forest import LEAST_SHARE, ForestScorer, Tree
 from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
@@ -41,15 +41,22 @@ def save_for_mllib(folder: Location, model: Model, bayes: NaiveBayes | None) -> 
             _save_linear(files, model.classifier, scorer)
 
 
-def _thresholds(offsets: Offsets | None, temperature: float = 1.0) -> dict[str, Any]:
-    """Express offsets as MLlib's `thresholds`, by which it divides each class's probability."""
-    if offsets is None:
+def _thresholds(copy: Decision) -> dict[str, Any]:
+    """Express offsets as MLlib's `thresholds`, by which it divides each class's probability.
+
+    So they are the probabilities that the copy gives where all classes tie.
+    """
+    if copy.offsets is None:
         return {}
-    return {"thresholds": np.exp(-np.array(offsets) / temperature).tolist()}
+    return {"thresholds": copy.probabilities(-np.array([copy.offsets]))[0].tolist()}
 
 
 def _save_bayes(files: FolderWriter, bayes: NaiveBayes, offsets: Offsets | None) -> None:
-    parameters = {"modelType": bayes.variant, "smoothing": bayes.smoothing, **_thresholds(offsets)}
+    parameters = {
+        "modelType": bayes.variant,
+        "smoothing": bayes.smoothing,
+        **_thresholds(Decision(offsets=offsets)),
+    }
     data = {
         "pi": _vector(bayes.pi),
         "theta": _matrix(bayes.theta),
@@ -64,12 +71,12 @@ def _save_linear(files: FolderWriter, classifier: Classifier, scorer: LinearScor
     data = {
         "numClasses": pa.array([classes], pa.int32()),
         "numFeatures": pa.array([terms], pa.int32()),
-        "interceptVector": _vector(scorer.bias / classifier.temperature),
+        "interceptVector": _vector(classifier.decision().calibrated(scorer.bias)),
         "coefficientMatrix": _matrix(scorer.weights / classifier.temperature),
         "isMultinomial": [True],
     }
     offsets = classifier.offsets
-    parameters = {"family": "multinomial", **_thresholds(offsets, classifier.temperature)}
+    parameters = {"family": "multinomial", **_thresholds(classifier.decision())}
     _save(files, "logistic_regression", "LogisticRegressionModel", data, parameters)
     if classifier.name in ("svm", "nbsvm") and classes == 2:
         data = {
@@ -110,7 +117,11 @@ def _save_forest(
     }
     sizes = {"numFeatures": terms, "numClasses": forest.shares.shape[1]}
     data = {"treeID": tree_of, "nodeData": pa.table(node).to_struct_array()}
-    parameters = {"impurity": "gini", "numTrees": len(trees), **_thresholds(offsets)}
+    parameters = {
+        "impurity": "gini",
+        "numTrees": len(trees),
+        **_thresholds(Decision(offsets=offsets)),
+    }
     _save(
         files,
         "random_forest",

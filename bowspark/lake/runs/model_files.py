@@ -30,7 +30,7 @@ from bowspark.text.stemming import stemmer_version
 from bowspark.text.word_rules import word_rules
 
 # The fields of a classifier that its record holds as they are.
-_DECIDING = ("temperature", "offsets", "min_confidence", "metric", "positive")
+_DECIDING = ("temperature", "intercepts", "offsets", "min_confidence", "metric", "positive")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +43,7 @@ class _ClassifierRecord:
     min_confidence: float = 0.0
     metric: str = "accuracy"
     positive: int | None = None
+    intercepts: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
