@@ -63,11 +63,6 @@ def _mllib_model(bench: Bench) -> Path:
     return (bench.work / "peer").rename(bench.fresh("peer-model"))
 
 
-def _predict(bench: Bench) -> list[object]:
-    where = (_our_model(bench), bench.lake(1000), "--out", bench.fresh("ours"))
-    return [*BOWSPARK, "predict", *where, *SPARK]
-
-
 def _mllib_predict(bench: Bench) -> list[object]:
     return bench.peer("mllib-predict", bench.lake(1000), "--model", _mllib_model(bench))
 
@@ -87,6 +82,23 @@ def _next_night(bench: Bench) -> list[object]:
     for file in sorted(added.rglob("*.parquet"))[:DAYS]:  # The generator adds a file past the size.
         os.link(file, lake / "day=2026-02-01" / file.name)
     return command
+
+
+def _with_model(command: str, engine: Sequence[str], bench: Bench) -> list[object]:
+    where = (_our_model(bench), bench.lake(1000), "--out", bench.fresh("ours"))
+    return [*BOWSPARK, command, *where, *engine]
+
+
+def _by_default(command: str, engine: Sequence[str], bench: Bench) -> list[object]:
+    return [*BOWSPARK, command, bench.lake(1000), "--out", bench.fresh("ours"), *engine]
+
+
+def _against_our(command: str, other: str, engine: Sequence[str], most_times: float) -> Contest:
+    """Compare two commands of ours, of which the first may take `most_times` as long."""
+    call = _with_model if other == "transform" else _by_default
+    work = f"{'Spark' if engine == SPARK else 'Embedded'} `{command}`, 1 GB"
+    ours, theirs = (partial(call, name, engine) for name in (command, other))
+    return Contest(work, f"our `{other}`", ours, theirs, round(1 / most_times, 2))
 
 
 def _ingest(bench: Bench) -> list[object]:
@@ -137,7 +149,13 @@ TARGETS = {
         "Spark, 250 MB", "spark-nltk", _ours(_QUARTER, *SPARK), _peer("spark-nltk", _QUARTER), 10
     ),
     "news": _on_spark("20 Newsgroups", _NEWS, 2),
-    "predict": Contest("Spark `predict`, 1 GB", "mllib-predict", _predict, _mllib_predict, 3),
+    "predict": Contest(
+        "Spark `predict`, 1 GB",
+        "mllib-predict",
+        partial(_with_model, "predict", SPARK),
+        _mllib_predict,
+        3,
+    ),
     "russian": _on_spark("250 MB of Russian", _Lake(250, "sib200-russian"), 2, "russian"),
     "chinese": _on_spark("250 MB of Chinese", _Lake(250, "sib200-chinese"), 2, "chinese"),
     "embedded": _embedded("1 GB", _GIGABYTE, 4),
@@ -156,6 +174,10 @@ OTHERS = {
         _next_night,
         _ours(_Lake(4000), *SPARK, "--no-vectors"),
     ),
+    "audit": _against_our("audit", "train", SPARK, 2),
+    "embedded-audit": _against_our("audit", "train", EMBEDDED, 2),
+    "keywords": _against_our("keywords", "transform", SPARK, 1.5),
+    "embedded-keywords": _against_our("keywords", "transform", EMBEDDED, 1.5),
     "ingest": Contest(
         "`ingest`, 1 GB of CSV",
         "pyarrow's read and write",

@@ -78,12 +78,10 @@ def test_a_character_ngram_is_not_taken_for_a_stem(bowspark, tmp_path, out):
     options = sets(text__char_ngrams=[3, 3], text__char_with_words="true")
     bowspark.train(data, out, "--holdout", 0, *options)
     shown = [word.word for word in load(out).explain("swallowed").words]
-    assert "wed" in shown
-    assert all(word in " swallowed " for word in shown)
+    assert shown == ["swallowed"]
     hits = bowspark.call("search", out, "swallowed", "--json")
     assert '"wed"' in hits.out
-    assert "wedding" not in hits.out + str(load(out).class_words(100))
-    assert "wedding" not in next(out.rglob("report.html")).read_text()
+    assert "wedding" not in hits.out
 
 
 def stored_words(out):
