@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bowspark.api import (
         audit,
         bag,
+        erase,
         evaluate,
         export_model,
         ingest,
@@ -30,6 +31,7 @@ __all__ = [
     "InputError",
     "audit",
     "bag",
+    "erase",
     "evaluate",
     "export_model",
     "ingest",

@@ -20,6 +20,7 @@ from typing import Any
 import pyarrow as pa
 
 from bowspark.commands import audit as auditing
+from bowspark.commands import erase as erasing
 from bowspark.commands import evaluate as evaluating
 from bowspark.commands import export as exporting
 from bowspark.commands import ingest as ingesting
@@ -168,6 +169,23 @@ def export_model(model: Path | Model, folder: Path, **options: Any) -> exporting
     """Write a model to one small folder, which has no vectors, ids or input paths."""
     settings = settings_from_keywords(options)
     return exporting.export_model(_run(model), os.fspath(folder), settings, Progress())
+
+
+def erase(
+    out: Path,
+    ids: Iterable[object] | str | int = (),
+    *,
+    where: Sequence[str] | str = (),
+    dry_run: bool = False,
+    **options: Any,
+) -> erasing.EraseResult:
+    """Remove from a data set the rows with these ids, or those that pass `where`."""
+    choice = erasing.Choice(
+        [str(own) for own in ([ids] if isinstance(ids, str | int) else ids)],
+        [where] if isinstance(where, str) else where,
+    )
+    settings = settings_from_keywords(options)
+    return erasing.erase(os.fspath(out), choice, settings, Progress(), dry_run=dry_run)
 
 
 def tokens(text: str, **options: Any) -> list[str]:

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from bowspark import __version__
-from bowspark.cli import applying, exploring, run_management, training
+from bowspark.cli import applying, erasing, exploring, run_management, training
 from bowspark.cli.calls import Attempt
 from bowspark.cli.terminal import printable
 from bowspark.engines.allocator import keep_freed_memory
@@ -31,7 +31,7 @@ def bowspark() -> None:
     """
 
 
-for module in (training, applying, exploring, run_management):
+for module in (training, applying, exploring, run_management, erasing):
     for command in module.COMMANDS:
         bowspark.add_command(command)
 

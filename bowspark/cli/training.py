@@ -14,6 +14,7 @@ from bowspark.progress import Progress
 HELD_BACK = 3
 
 _no_vectors = setting("--vectors/--no-vectors", "training.vectors", "Write vectors. [default: yes]")
+_purge = setting("--purge", "runs.purge", "Then delete every other run, to erase.", is_flag=True)
 
 
 @click.command()
@@ -59,6 +60,7 @@ _no_vectors = setting("--vectors/--no-vectors", "training.vectors", "Write vecto
     metavar="SHARE",
 )
 @options.partition_by
+@_purge
 @options.common
 def train(inputs: tuple[str, ...], out: str, test: tuple[str, ...], **given: Any) -> int:
     """Make TF-IDF vectors and a classifier from labelled text.
@@ -80,6 +82,7 @@ def train(inputs: tuple[str, ...], out: str, test: tuple[str, ...], **given: Any
 @options.out
 @_no_vectors
 @options.partition_by
+@_purge
 @options.common
 def vectorize(inputs: tuple[str, ...], out: str, **given: Any) -> int:
     """Make a vocabulary and vectors from all rows. It needs no labels.
@@ -99,6 +102,7 @@ def vectorize(inputs: tuple[str, ...], out: str, **given: Any) -> int:
 @options.out
 @setting("--count", "topics.count", "How many topics. [default: 10]", type=int, metavar="K")
 @options.partition_by
+@_purge
 @options.common
 def topics(inputs: tuple[str, ...], out: str, **given: Any) -> int:
     """Find topics by LDA, and each document's mix of them.

@@ -17,7 +17,7 @@ from bowspark.pipeline.request import Request
 from bowspark.settings import Settings, TextSettings
 from bowspark.text.analyzer import in_language
 
-_POLL_FILE = "_language.json"
+POLL_FILE = "_language.json"
 # New files are read once they make up this share of the input. Less could not overturn a choice,
 # so most nights need no job for it.
 _MOST_UNREAD = 0.05
@@ -38,7 +38,7 @@ def with_run_language(job: Job, request: Request, store: RunStore) -> Request:
     if text.language != "auto":
         return request
     published = next(store.good_runs(), None)
-    votes = _updated_votes(job, request.corpus, text, store.out / _POLL_FILE)
+    votes = _updated_votes(job, request.corpus, text, store.out / POLL_FILE)
     choice = votes.choice(published.manifest.language if published else None)
     settings = replace(request.settings, text=in_language(text, choice.language))
     return replace(request, settings=settings, language_reason=choice.reason)

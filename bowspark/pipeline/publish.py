@@ -15,6 +15,7 @@ from bowspark.pipeline.count import forget_other_sources
 from bowspark.pipeline.gate import objections
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.language import with_run_language
+from bowspark.pipeline.purge import NOT_PURGED, prepare_purge, purge
 from bowspark.pipeline.request import Request
 from bowspark.progress import log
 
@@ -56,6 +57,8 @@ def publish(
     job: Job, request: Request, store: RunStore, cache: CountCache, lease: Lease, make: MakeRun
 ) -> Outcome:
     """Find or make the run, put it through the gate, write its manifest, and move the pointer."""
+    if purges := request.settings.runs.purge:
+        prepare_purge(store, lease)
     finished_before, before = store.finished(), store.pointer()
     request = with_run_language(job, request, store)
     found = _equal_run(store, request.fingerprint())
@@ -80,12 +83,15 @@ def publish(
         if outcome.is_new or is_judged_anew:
             store.save(replace(run, manifest=replace(run.manifest, held_back=held_back)))
         if held_back:
+            outcome = replace(outcome, notes=[NOT_PURGED] * purges)
             return _with_pointer(outcome, store.pointer(), store)
         pointer = store.publish(run.name, finished_before)
     finally:  # Only a look at the pointer tells on which side of the write an interruption fell.
         if _names(store.pointer(), run):
             job.progress.published(str(run.folder))
 
+    if purges:
+        outcome = replace(outcome, notes=purge(store, cache, lease, run.name))
     if keep := request.settings.runs.keep:
         store.prune(keep, lease)
     return _with_pointer(outcome, pointer, store)

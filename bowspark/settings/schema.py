@@ -226,6 +226,7 @@ class RunsSettings:
     """The `runs` section: how many good runs to keep."""
 
     keep: Annotated[int | None, Within(1)] = None
+    purge: bool = False
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,9 @@ class Dataset:
             live = self.lease.other_live_runs()
             if staged or not (self.folder / "_SUCCESS").exists():
                 self._recovered()
+            for file in (child.location for child in self.folder.children()):
+                if file.is_draft_of(LEDGER):  # It is written only under the lock.
+                    file.delete()
             for child in staged:
                 if RUN_NAME.fullmatch(child.location.name) and child.location.name not in live:
                     child.location.delete()

@@ -63,7 +63,7 @@ def check_shape(
     new_types = {new.name.lower(): new.type for new in schema}
     files = ledger.files_of({old.number for old in staying}) + inventory.unrecorded
     for name in {first_run(name): name for name in files}.values():
-        with _reading(folder / name):
+        with reading_stored(folder / name):
             stored = stored_schema(folder / name)
         for old in stored:
             if (kind := new_types.get(old.name.lower())) and portable(kind) != portable(old.type):
@@ -123,13 +123,14 @@ def refuse_unrecorded_copies(
 
 def _column(folder: Location, files: list[str], column: str) -> Iterator[pa.ChunkedArray]:
     for name in files:
-        with _reading(folder / name):
+        with reading_stored(folder / name):
             if column in stored_schema(folder / name).names:
                 yield from (rows[column] for rows in stored_rows(folder / name, [column]))
 
 
 @contextmanager
-def _reading(file: Location) -> Iterator[None]:
+def reading_stored(file: Location) -> Iterator[None]:
+    """Turn a failure to decode one of a data set's files into an error that names it."""
     try:
         yield
     except pa.ArrowInvalid as error:

@@ -76,7 +76,7 @@ def rows_to_remove(
     if entangled := [old for old in change.entangled if old.number not in removed]:
         raise _entangled_error(entangled[0], seen.keys(), policy)
     if doubled and not (policy.append or policy.overwrite):
-        raise _doubling_error(doubled)
+        raise _doubling_error(doubled, policy)
     if shared := [old for old in doubled if policy.overwrite and judge.has_inputs_that_stay(old)]:
         raise InputError(
             f"The input repeats some of the {described(shared)}, which cannot "
@@ -208,9 +208,13 @@ def _entangled_error(old: Contribution, read: Collection[str], policy: Policy) -
     )
 
 
-def _doubling_error(doubled: list[Contribution]) -> InputError:
+def _doubling_error(doubled: list[Contribution], policy: Policy) -> InputError:
+    are_files = all(old.inputs and old.inputs[0].kind == "file" for old in doubled)
+    for_files = " If those files were deleted, --drop-missing removes just their rows."
     return InputError(
         f"The input seems to repeat some of the {described(doubled)}, which it "
         "no longer includes, but it cannot be shown to hold just the same rows. Pass --overwrite "
         "to remove the earlier rows, or --append to keep both."
+        + for_files
+        * (policy.is_derived and are_files)
     )

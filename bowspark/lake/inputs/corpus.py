@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 IN_MEMORY = "the data in memory"
 DATA_FRAME = "DataFrame"
+SCANS_FILE = "_scans.json"
 QUERY = "query"  # All have one name, so that an edited query does not double its rows.
 _SMALL_FILE_BYTES = 2**23
 _BYTES_FOR_A_WRITER = 2**27
@@ -43,7 +44,7 @@ class StoredScans:
     """What scans of a table's snapshot found, kept in an output folder. Losing it costs a scan."""
 
     def __init__(self, out: Location | None = None) -> None:
-        self._file = out / "_scans.json" if out else None
+        self._file = out / SCANS_FILE if out else None
         self._used: dict[str, object] = {}
         self._has_new = False
 

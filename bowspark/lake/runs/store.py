@@ -217,13 +217,17 @@ class RunStore:
         passed = (run for run in self.readable(names[::-1]) if not run.manifest.held_back)
         good = (run.name for run in passed if run.damage() is None)
         oldest_kept = next(islice(good, keep - 1, None), "")
-        pruned = []
+        return self.delete_unused([name for name in names if name < oldest_kept], lease)
+
+    def delete_unused(self, names: list[str], lease: Lease) -> list[str]:
+        """Delete those of the runs that are neither published nor live, and list them."""
+        deleted = []
         for name in names:
-            if name < oldest_kept and name not in self._in_use(lease):
+            if name not in self._in_use(lease):
                 (self.folder(name) / MANIFEST).delete()  # First, so half a run is never listed.
                 self.folder(name).delete()
-                pruned.append(name)
-        return pruned
+                deleted.append(name)
+        return deleted
 
     def sweep(self, lease: Lease) -> None:
         """Delete what runs that died left behind."""

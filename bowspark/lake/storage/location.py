@@ -73,6 +73,10 @@ class Location(ABC):
         """Name a temporary file beside this one, which readers of Parquet data sets ignore."""
         return self.parent / f".{self.name}.{uuid.uuid4().hex[:12]}.tmp"
 
+    def is_draft_of(self, name: str) -> bool:
+        """Tell whether this is a `temporary` of the file with that name, as a kill may leave."""
+        return self.name.startswith(f".{name}.") and self.name.endswith(".tmp")
+
     def exists(self) -> bool:
         """Tell whether a file or a folder is at this path."""
         return self.entry() is not None
