@@ -28,6 +28,10 @@ class UnreadableError(InputError):
     """A file is sound, but cannot be read as it stands. The message does not name the file."""
 
 
+class SeveralLabelsError(InputError):
+    """Training rows have several labels, or an empty list of them, where each must have one."""
+
+
 class DamagedInputError(InputError):
     """An input file is cut short or malformed."""
 

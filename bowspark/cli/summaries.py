@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from bowspark.commands.search import Hit
     from bowspark.commands.train import TrainResult
     from bowspark.features.census import RowCounts
-    from bowspark.models.explanations import ClassWords, Explanation
+    from bowspark.models.explanations import ClassWords, Explanation, LabelExplanations
     from bowspark.pipeline.datasets import DatasetResult, WrittenRows
 
 _MOST_LINES = 25
 _LISTED_PLACES = 10
+_NOT_DETAILS = ("name", "multi_label", "thresholds")
 if TYPE_CHECKING:
     from bowspark.models.metrics import Metrics
 
@@ -49,7 +50,8 @@ def show_training(result: "TrainResult") -> None:
     say("Language", result.language + reason)
     say("Terms", f"{result.terms:,}")
     if result.classifier:
-        details = ", ".join(f"{k} {v}" for k, v in result.classifier.items() if k != "name")
+        shown = {k: v for k, v in result.classifier.items() if k not in _NOT_DETAILS}
+        details = ", ".join(f"{k} {v}" for k, v in shown.items())
         say("Model", f"{result.classifier['name']} ({details}), {len(result.labels):,} classes")
     if result.metrics:
         show_headline(result.metrics)
@@ -143,9 +145,7 @@ def prediction_line(found: dict[str, Any]) -> str:
     """Format one prediction as tab-separated cells. A null is an empty cell."""
     if "topic" in found:
         return "\t" if found["topic"] is None else f"{found['topic']}\t{max(found['topics']):.3f}"
-    label = "" if found["prediction"] is None else found["prediction"]
-    probability = "" if found["probability"] is None else f"{found['probability']:.3f}"
-    cells = [label, probability, found["known_terms"]]
+    cells = [_cell(found["prediction"]), _cell(found["probability"], ".3f"), found["known_terms"]]
     if "top_labels" in found:
         tops = zip(found["top_labels"] or (), found["top_probabilities"] or (), strict=True)
         cells.append(", ".join(f"{label} {share:.3f}" for label, share in tops))
@@ -153,6 +153,13 @@ def prediction_line(found: dict[str, Any]) -> str:
         shares = (found["probabilities"] or {}).items()
         cells.append(", ".join(f"{label} {share:.3f}" for label, share in shares))
     return "\t".join(map(printable, cells))
+
+
+def _cell(value: Any, form: str = "") -> str:
+    """Format a value, or each of a list. A null is an empty cell."""
+    if isinstance(value, list):
+        return ", ".join(format(item, form) for item in value)
+    return "" if value is None else format(value, form)
 
 
 def show_class_words(classes: "list[ClassWords]") -> None:
@@ -164,23 +171,33 @@ def show_class_words(classes: "list[ClassWords]") -> None:
     )
 
 
-def show_explanation(explanation: "Explanation") -> None:
-    """Print what each word of a text adds to its score."""
+def show_explanation(explanation: "Explanation | LabelExplanations") -> None:
+    """Print what each word of a text adds to its score, or to that of each of its labels."""
+    from bowspark.models.explanations import LabelExplanations
+
+    if isinstance(explanation, LabelExplanations):
+        for number, own in enumerate(explanation.labels):
+            click.echo("\n" * bool(number), nl=False)
+            _contributions(own)
+        if not explanation.prediction:
+            say("Note", "That is the likeliest label. None passes its threshold, so none is given.")
+        return
+    _contributions(explanation)
+    if explanation.prediction is None:
+        say("Note", "That is too low for the model's target precision, so it abstains.")
+
+
+def _contributions(explanation: "Explanation") -> None:
     rows = [(word.word, f"{word.contribution:+.3f}") for word in explanation.words]
     rows += [("(base)", f"{explanation.base:+.3f}"), ("(score)", f"{explanation.score:+.3f}")]
     table(("word", "contribution"), rows)
     click.echo()
     say("Label", f"{explanation.explained}, with probability {explanation.probability:.3f}")
-    if explanation.prediction is None:
-        say("Note", "That is too low for the model's target precision, so it abstains.")
 
 
 def show_hits(hits: "list[Hit]") -> None:
     """Print the documents that `search` found."""
-    rows = [
-        (h.id, "" if h.label is None else h.label, f"{h.score:.3f}", ", ".join(h.words[:8]))
-        for h in hits
-    ]
+    rows = [(h.id, _cell(h.label), f"{h.score:.3f}", ", ".join(h.words[:8])) for h in hits]
     table(("id", "label", "score", "matching words"), rows, left=(0, 1, 3))
 
 

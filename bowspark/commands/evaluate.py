@@ -69,8 +69,11 @@ def _evaluate(
 ) -> Evaluation:
     run = open_run(planner.locate(model))
     loaded = _as_asked(run.model(), run.manifest, settings)
+    separator = settings.input.label_separator or run.manifest.inputs.label_separator
     corpus = planner.open(
-        inputs, Wanted(label="needed", group=by, usual=run.manifest.inputs.columns)
+        inputs,
+        Wanted(label="needed", group=by, usual=run.manifest.inputs.columns),
+        replace(settings.input, label_separator=separator),
     )
     job = planner.start([corpus])
     job.progress.step("Measuring", "measure")

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import save_npz
@@ -85,7 +84,7 @@ def export(model: str, file: str, settings: Settings, progress: Progress) -> Exp
             if suffix == ".npz":
                 save_npz(stream, stored.whole().matrix, compressed=False)
             else:
-                _write_libsvm(stream, stored, row_labels.class_numbers(labels))
+                _write_libsvm(stream, stored, row_labels, labels)
         return ExportResult(
             str(target), str(rows_target), len(rows), stored.terms, labels.to_pylist()
         )
@@ -94,11 +93,12 @@ def export(model: str, file: str, settings: Settings, progress: Progress) -> Exp
 
 
 def _write_libsvm(
-    stream: IO[bytes], stored: StoredVectors, classes: np.typing.NDArray[Any]
+    stream: IO[bytes], stored: StoredVectors, labels: RowLabels, classes: pa.Array
 ) -> None:
     from sklearn.datasets import dump_svmlight_file
 
-    start = 0
+    are_lists, start = not labels.has_one_a_row(), 0
+    targets = labels.indicator(classes) if are_lists else labels.class_numbers(classes)
     for part in stored.batches():
-        own = classes[start : (start := start + len(part.rows))]
-        dump_svmlight_file(part.matrix, own, stream, zero_based=False)
+        own = targets[start : (start := start + len(part.rows))]
+        dump_svmlight_file(part.matrix, own, stream, zero_based=False, multilabel=are_lists)

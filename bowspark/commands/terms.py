@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import consecutive_groups, whole
+from bowspark.arrays import Ints, consecutive_groups, whole
 from bowspark.engines.base import merge_into
 from bowspark.errors import InputError
 from bowspark.features.documents import CountedDocuments
@@ -29,6 +29,7 @@ from bowspark.features.irregular import (
     irregular_totals,
 )
 from bowspark.features.keyness import KeyTerms, log_likelihood
+from bowspark.features.labels import RowLabels
 from bowspark.features.spellings import EVERY_SPELLING, Spellings, SpellingTotals
 from bowspark.features.sums import Sums
 from bowspark.lake.inputs.accounting import check_all_read
@@ -87,7 +88,7 @@ def top_terms(
     cuts = replace(with_terms_listed(settings.vocabulary), max_terms=top, hash_buckets=None)
 
     def count(planner: Planner) -> _Tops | None:
-        corpus = planner.open(inputs, Wanted(group=by))
+        corpus = planner.open(inputs, Wanted(group=by, group_may_be_list=True))
         job = planner.start([corpus])
         text = with_corpus_language(job, corpus, settings).text
         counted = counted_afresh(job.route, corpus, text, EVERY_SPELLING)
@@ -142,10 +143,13 @@ class _Overall(Composite):
 class _GroupSizes:
     documents: Counter[Any]
     occurrences: Counter[Any]  # Of all terms together.
+    corpus_size: int  # Likewise, and of all rows, each once.
 
     def merge(self, other: "_GroupSizes") -> "_GroupSizes":
         return _GroupSizes(
-            _checked(self.documents + other.documents), self.occurrences + other.occurrences
+            _checked(self.documents + other.documents),
+            self.occurrences + other.occurrences,
+            self.corpus_size + other.corpus_size,
         )
 
 
@@ -181,31 +185,45 @@ def _totals(buckets: int, batches: Iterator[CountedDocuments]) -> Iterator[tuple
 
 def _by_group(batch: CountedDocuments) -> _Bucket:
     values = batch.column(GROUP) if GROUP in batch.rows.column_names else pa.repeat(0, len(batch))
+    rows, values = _memberships(values)
     groups = values.dictionary_encode(null_encoding="encode")
     numbers, names = groups.indices.to_numpy(), groups.dictionary
     documents = _checked(
         Counter(dict(zip(names.to_pylist(), np.bincount(numbers).tolist(), strict=True)))
     )
-    members = csr_matrix(
-        (np.ones(len(batch), np.int64), (numbers, np.arange(len(batch)))), (len(names), len(batch))
-    )
+    shape, is_further = (len(names), len(batch)), np.diff(rows, prepend=-1) == 0
+    members = csr_matrix((np.ones(len(rows), np.int64), (numbers, rows)), shape)
     term_counts, doc_counts = (
         members @ m for m in (batch.counts.matrix, batch.counts.matrix.sign())
     )
-    cells = term_counts.tocoo()
+    cells, once = term_counts.tocoo(), term_counts.data
+    if is_further.any():  # Doubling the further groups leaves the same cells in the same order.
+        doubled = csr_matrix((1 + is_further.astype(np.int64), (numbers, rows)), shape)
+        once = 2 * term_counts.data - (doubled @ batch.counts.matrix).data
     columns = {
         "group": names.take(cells.row),
         "term": batch.counts.terms.take(cells.col),
         "term_count": term_counts.data,
         "doc_count": doc_counts.data,  # The same cells in the same order.
+        "once": once,  # A row's terms count here only in its first group.
     }
     occurrences = zip(names.to_pylist(), term_counts.sum(axis=1).A1.tolist(), strict=True)
     spellings = SpellingTotals(Sums(batch.counts.spellings, ["term"]))
     return _Bucket(
         Sums(pa.table(columns), ["group", "term"], folded=True),
-        _GroupSizes(documents, Counter(dict(occurrences))),
+        _GroupSizes(documents, Counter(dict(occurrences)), int(once.sum())),
         _Overall(len(batch), irregular_sums(batch.irregular), spellings),
     )
+
+
+def _memberships(values: pa.Array) -> tuple[Ints, pa.Array]:
+    """Pair rows with their groups. A row is in each group of its list, or else in that of null."""
+    if not pa.types.is_list(values.type):
+        return np.arange(len(values)), values
+    lists = RowLabels(values)
+    without = np.flatnonzero(lists.sizes() == 0)
+    groups = pa.concat_arrays([lists.flat(), pa.nulls(len(without), values.type.value_type)])
+    return np.concatenate([lists.flat_rows(), without]), groups
 
 
 def _checked(documents: Counter[Any]) -> Counter[Any]:
@@ -229,8 +247,8 @@ def _most_distinctive(cuts: VocabularySettings, bucket: _Bucket) -> _Tops:
     """Compare each group with the rest. A bucket has all the groups' counts of its own terms."""
     table, sizes = bucket.totals.table(), bucket.sizes
     numbers = whole(table["term"]).dictionary_encode().indices.to_numpy()
-    overall = np.bincount(numbers, table["term_count"].to_numpy())[numbers].astype(np.int64)
-    every_term, corpus_size = replace(cuts, max_terms=len(table)), sizes.occurrences.total()
+    overall = np.bincount(numbers, table["once"].to_numpy())[numbers].astype(np.int64)
+    every_term, corpus_size = replace(cuts, max_terms=len(table)), sizes.corpus_size
     groups = {}
     for group, rows in _each_group(table.append_column("overall", pa.array(overall))):
         allowed = Candidates.of(rows, sizes.documents[group], every_term).table

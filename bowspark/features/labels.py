@@ -82,6 +82,19 @@ class RowLabels:
         """Return each row's first label, or null. For an ordinary classifier it is the only one."""
         return self._first_of(self.flat()) if self.are_lists else self.values
 
+    def has_one_a_row(self) -> bool:
+        """Tell whether every labelled row has exactly one label."""
+        return not self.are_lists or bool((self.sizes() == self.is_labelled()).all())
+
+    def single(self) -> "RowLabels":
+        """Return the labels as plain values, or raise if a list does not hold exactly one."""
+        if not self.has_one_a_row():
+            raise InputError(
+                "Some rows have several labels or an empty list, but the model gives one label a "
+                "row. Train it with --set model.multi_label=true."
+            )
+        return RowLabels(self.first())
+
     def is_among(self, labels: Sequence[object]) -> Mask:
         """Say which rows have one of these labels."""
         own = self.flat()

@@ -33,6 +33,8 @@ class TextClassifierModel(FittedStage, ClassifierParams):
     It adds `prediction` (a position in `labels`), `rawPrediction`, `probability`, `predictedLabel`
     and, where the label is present, `labelIndex`. A numeric label column that does not hold
     positions would mislead an evaluator, and is refused until `predictionAs` is set.
+
+    With several labels a row, `prediction`, `predictedLabel` and `labelIndex` are arrays.
     """
 
     @property

@@ -18,6 +18,7 @@ from bowspark.engines.spark.tables import plan_frame
 from bowspark.errors import InputError
 from bowspark.features.holdout import AllRows, Holdout
 from bowspark.lake.inputs.columns import Wanted
+from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.ownership import MARKER
 from bowspark.lake.runs.manifest import FileCounts
 from bowspark.lake.runs.model_files import load_model, save_model
@@ -27,6 +28,7 @@ from bowspark.models.model import Model
 from bowspark.pipeline.classifier import fit, limit_model_size, plan_weights
 from bowspark.pipeline.count import CountedCorpus, count_batch
 from bowspark.pipeline.job import Job
+from bowspark.pipeline.label_kind import with_label_kind
 from bowspark.pipeline.language import with_corpus_language
 from bowspark.pipeline.request import ready_for_tasks
 from bowspark.pipeline.vectors import WeightPlan, weigh
@@ -114,10 +116,17 @@ def fit_on_frame(frame: DataFrame, settings: Settings, text: str, label: str | N
     route = FrameRoute(session)
     job = Job(SparkEngine(settings.spark, session.progress), route, session.progress)
     settings = with_corpus_language(job, corpus, settings)
-    count = partial(count_batch, settings.text, settings.model.max_classes if label else None)
+    learn = partial(_fit, job, route, corpus, label is not None)
+    return with_label_kind(job, corpus, settings, learn) if label else learn(settings)
+
+
+def _fit(
+    job: Job, route: FrameRoute, corpus: Corpus, has_labels: bool, settings: Settings
+) -> Model:
+    count = partial(count_batch, settings.text, settings.model.max_classes if has_labels else None)
     with route.documents(corpus, settings.text).cached_counts(count) as batches:
         counts = CountedCorpus(corpus, settings.text, batches, FileCounts(1, 0))
-        if label is None:
+        if not has_labels:
             vocabulary = choose_vocabulary(job, counts, AllRows(), settings)
             model, notes = Model(WeightPlan.plain(vocabulary, settings).vectorizer), []
         else:

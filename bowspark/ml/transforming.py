@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import (
+    ArrayType,
     BinaryType,
     CharType,
+    DoubleType,
     NumericType,
     StringType,
     StructField,
@@ -19,14 +21,18 @@ from pyspark.sql.types import (
 )
 from scipy.sparse import csr_matrix
 
+from bowspark.arrays import Floats, Mask
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
 from bowspark.engines.spark.tables import column, for_arrow, from_arrow
 from bowspark.errors import InputError, listing
 from bowspark.features.labels import RowLabels
+from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import VECTOR, dense_vector_column, vector_column
+from bowspark.models.classifier import Classifier
 from bowspark.models.model import Model
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.text.analyzer import batch_bytes
 from bowspark.text.decoding import as_texts
 
@@ -56,38 +62,54 @@ def with_predictions(
         _check_evaluators_are_right(frame, label or find_name("label", frame.columns), labels)
     label_at = None if label is None else frame.columns.index(label)
 
+    gives_lists = isinstance(classifier, MultilabelClassifier)
+    number, name = (pa.list_(kind) if gives_lists else kind for kind in (pa.float64(), labels.type))
     per_class = {"num_attrs": len(labels)}
     classes = {"type": "nominal", "num_vals": len(labels)}
     outputs = {
-        "predictionCol": (pa.float64(), None if prediction_as == "label" else classes),
+        "predictionCol": (number, None if prediction_as == "label" or gives_lists else classes),
         "rawPredictionCol": (VECTOR, per_class),
         "probabilityCol": (VECTOR, per_class),
-        "predictedLabelCol": (labels.type, None),
-        **({"labelIndexCol": (pa.float64(), None)} if label else {}),
+        "predictedLabelCol": (name, None),
+        **({"labelIndexCol": (number, None)} if label else {}),
     }
     if prediction_as == "label":  # An evaluator that read these two would mix labels and positions.
         del outputs["rawPredictionCol"]
         outputs.pop("labelIndexCol", None)
 
     def columns(features: csr_matrix, texts: pa.Array, batch: pa.RecordBatch) -> list[pa.Array]:
-        scores, decision = classifier.scorer.scores(features), classifier.decision()
-        found, calibrated = decision.predict(scores), decision.calibrated(scores)
-        # Centred, so that rows compare: BinaryClassificationEvaluator ranks them by this.
-        centred = calibrated - calibrated.mean(axis=1, keepdims=True)
         # Evaluators fail on a null, so only `predictedLabel` shows a blank text or abstention.
-        is_blank = pc.equal(pc.utf8_trim_whitespace(as_texts(texts)), "")
-        made = {
-            "predictionCol": numbers.take(found.classes),
-            "rawPredictionCol": dense_vector_column(centred),
-            "probabilityCol": dense_vector_column(decision.probabilities(scores)),
-            "predictedLabelCol": found.answers(labels, np.asarray(is_blank)),
-        }
+        is_blank = np.asarray(pc.equal(pc.utf8_trim_whitespace(as_texts(texts)), ""))
+        made = _predicted(classifier, classifier.scorer.scores(features), numbers, is_blank)
         if "labelIndexCol" in outputs:
-            made["labelIndexCol"] = _positions(batch.column(label_at), labels)
+            made["labelIndexCol"] = _positions(batch.column(label_at), labels, gives_lists)
         return [made[param] for param in outputs]
 
     added = [(names[param], *description) for param, description in outputs.items()]
     return _with(frame, model, names["inputCol"], added, columns)
+
+
+def _predicted(
+    classifier: Classifier, scores: Floats, numbers: pa.Array, is_blank: Mask
+) -> dict[str, pa.Array]:
+    """Make the columns that need no label. `numbers` stand for the classes in `prediction`."""
+    if isinstance(classifier, MultilabelClassifier):
+        chosen, raw = classifier.multilabel_decision().chosen(scores), scores
+        prediction = chosen.columns(numbers)[0]
+        answers = chosen.columns(classifier.labels, is_blank)[0]
+    else:
+        decision = classifier.decision()
+        found, calibrated = decision.predict(scores), decision.calibrated(scores)
+        # Centred, so that rows compare: BinaryClassificationEvaluator ranks them by this.
+        raw = calibrated - calibrated.mean(axis=1, keepdims=True)
+        prediction = numbers.take(found.classes)
+        answers = found.answers(classifier.labels, is_blank)
+    return {
+        "predictionCol": prediction,
+        "rawPredictionCol": dense_vector_column(raw),
+        "probabilityCol": dense_vector_column(classifier.probabilities_of(scores)),
+        "predictedLabelCol": answers,
+    }
 
 
 def _prediction_values(labels: pa.Array, prediction_as: str) -> pa.Array:
@@ -110,7 +132,9 @@ def _check_evaluators_are_right(frame: DataFrame, label: str | None, labels: pa.
     A stage cannot know whether its evaluator reads the label or `labelIndex`, and no `prediction`
     is right for both. Evaluators themselves refuse a column of strings or booleans.
     """
-    if label is None or not isinstance(frame.schema[label].dataType, NumericType):
+    kind = None if label is None else frame.schema[label].dataType
+    is_list_of_doubles = isinstance(kind, ArrayType) and isinstance(kind.elementType, DoubleType)
+    if not (isinstance(kind, NumericType) or is_list_of_doubles):
         return
     if _as_numbers(labels) != _prediction_values(labels, "position"):
         raise InputError(
@@ -128,12 +152,17 @@ def _as_numbers(labels: pa.Array) -> pa.Array | None:
         return None
 
 
-def _positions(given: pa.Array, labels: pa.Array) -> pa.Array:
+def _positions(given: pa.Array, labels: pa.Array, as_lists: bool) -> pa.Array:
     """Find each label's position. One that was never seen gets one that is never predicted."""
+    are_lists = is_list(given.type)
+    if as_lists or are_lists:
+        given = label_lists(given, lambda values: values, None, are_lists=are_lists)
     read = RowLabels(given).read_as(labels)
-    numbers = read.class_numbers(labels)
-    positions = np.where(numbers < 0, len(labels), numbers).astype(float)
-    return pa.array(positions, mask=~read.is_labelled())
+    read = read if as_lists else read.single()
+    numbers = RowLabels(read.flat()).class_numbers(labels)
+    return read.with_flat(
+        pa.array(np.where(numbers < 0, len(labels), numbers), pa.float64())
+    ).values
 
 
 def _with(

@@ -13,7 +13,7 @@ from bowspark.models.decision import Decision, Offsets, Predictions
 from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
 
-_MOST_SCORES_AT_ONCE = 2**22
+MOST_SCORES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,18 @@ class Classifier:
 
     def probabilities(self, vectors: csr_matrix) -> Floats:
         """Return each row's probability for each class."""
-        return self.decision().probabilities(self.scorer.scores(vectors))
+        return self.probabilities_of(self.scorer.scores(vectors))
+
+    def probabilities_of(self, scores: Floats) -> Floats:
+        """Convert the scorer's scores to probabilities."""
+        return self.decision().probabilities(scores)
 
     def predict(
         self, vectors: csr_matrix, top: int = 1, min_confidence: float | None = None
     ) -> Predictions:
         """Rank each row's `top` classes, scoring few enough rows at once to bound the memory."""
         rows, decision = vectors.shape[0], self.decision(min_confidence)
-        step = max(1, _MOST_SCORES_AT_ONCE // len(self.labels))
+        step = max(1, MOST_SCORES_AT_ONCE // len(self.labels))
         if rows <= step:
             return decision.predict(self.scorer.scores(vectors), top, self.positive)
         parts = [

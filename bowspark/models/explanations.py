@@ -12,8 +12,8 @@ from bowspark.features.documents import CountedDocuments
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.word_parts import are_whole_words, parts_in_text, terms_of_words
 from bowspark.models.classifier import Classifier
-from bowspark.models.decision import Predictions
 from bowspark.models.linear import Contributions
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.text.decoding import as_texts
 
 _MOST_CELLS_LOOKED_AT = 400_000
@@ -44,6 +44,15 @@ class Explanation:
 
 
 @dataclass(frozen=True)
+class LabelExplanations:
+    """A prediction of several labels. If it has none, `labels` explains the likeliest."""
+
+    prediction: list[Any]
+    probability: list[float]
+    labels: list[Explanation]  # Each `score` is that label's log odds.
+
+
+@dataclass(frozen=True)
 class ClassWords:
     """The terms that mark one class, the strongest first, and a real word for each."""
 
@@ -65,6 +74,23 @@ def explain(text: str, classifier: Classifier, vectorizer: Vectorizer) -> Explan
         base=parts.base,
         words=_words(text, parts, vectorizer),
     )
+
+
+def explain_labels(
+    text: str, classifier: MultilabelClassifier, vectorizer: Vectorizer
+) -> LabelExplanations:
+    """Explain each label that one text is given."""
+    vector = vectorizer.vectors(count_terms(as_texts([text]), vectorizer.text))
+    chosen, explained = classifier.chosen(vector), []
+    shown = chosen if len(chosen.classes) else classifier.likeliest(vector, 1)
+    for number, share in zip(shown.classes.tolist(), shown.probabilities.tolist(), strict=True):
+        label = classifier.labels[number].as_py()
+        parts = classifier.scorer.contributions(vector, number)
+        score, words = parts.base + float(parts.values.sum()), _words(text, parts, vectorizer)
+        given = label if shown is chosen else None
+        explained.append(Explanation(given, share, score, parts.base, words, label))
+    prediction = classifier.labels.take(chosen.classes).to_pylist()
+    return LabelExplanations(prediction, chosen.probabilities.tolist(), explained)
 
 
 def _words(text: str, parts: Contributions, vectorizer: Vectorizer) -> list[Word]:
@@ -92,8 +118,11 @@ def class_words(classifier: Classifier, vectorizer: Vectorizer, count: int) -> l
     vocabulary = vectorizer.vocabulary
     most = max(_MOST_CELLS_LOOKED_AT // len(classifier.labels), _LEAST_TERMS_LOOKED_AT)
     columns, leanings = _common_words(classifier, vectorizer, most)
-    # A word that leans as much to another class marks neither.
-    rivals = np.partition(leanings, -2, axis=1)[:, -2:-1] if leanings.shape[1] > 1 else 0
+    # A word that leans as much to another class marks neither. Labels that can go together may
+    # share their words, so there it takes two others.
+    rank = 3 if isinstance(classifier, MultilabelClassifier) else 2
+    rivals = np.partition(leanings, -rank, axis=1)[:, [-rank]] if leanings.shape[1] >= rank else 0
+    rivals = rivals if rank == 2 else np.maximum(rivals, 0)
     marks = (leanings - rivals).T * vocabulary.doc_counts[columns] ** 0.4
     tops = [
         columns[(lead := np.flatnonzero(row > 0))[np.argsort(-row[lead])[:count]]] for row in marks
@@ -153,27 +182,31 @@ class Mistakes:
         cls,
         documents: CountedDocuments,
         vectors: csr_matrix,
-        truth: Ints,
-        found: Predictions,
+        wrong: Ints,
+        classes: Ints,
+        probabilities: Floats,
         classifier: Classifier,
         vectorizer: Vectorizer,
     ) -> "Mistakes":
-        """Find the most confident mistakes of one batch, and the deciding terms of each."""
-        wrong = np.flatnonzero(truth != found.classes)
+        """Find the most confident mistakes of one batch, and the deciding terms of each.
+
+        The rows `wrong` were given these classes, with these probabilities, and do not have them.
+        """
         worst = []
-        for row in wrong[np.argsort(-found.probabilities[wrong], kind="stable")[:_MOST]].tolist():
+        for n in np.argsort(-probabilities, kind="stable")[:_MOST].tolist():
+            row, given = int(wrong[n]), int(classes[n])
             vector = vectors[row]
-            parts = classifier.scorer.contributions(vector, int(found.classes[row]))
+            parts = classifier.scorer.contributions(vector, given)
             speaks = np.flatnonzero((parts.values > 0) & np.isin(parts.columns, vector.indices))
             terms = vectorizer.vocabulary.terms.take(parts.columns[speaks])
             speaks = speaks[are_whole_words(terms, vectorizer.text)]
             deciding = parts.columns[speaks[np.argsort(-parts.values[speaks])[:_DECIDING_TERMS]]]
             id, label, text_hash = (
-                documents.rows[n][row].as_py() for n in ("id", "label", "text_hash")
+                documents.rows[name][row].as_py() for name in ("id", "label", "text_hash")
             )
-            prediction = classifier.labels[found.classes[row]].as_py()
+            prediction = classifier.labels[given].as_py()
             worst.append(
-                Mistake(id, label, prediction, float(found.probabilities[row]), deciding, text_hash)
+                Mistake(id, label, prediction, float(probabilities[n]), deciding, text_hash)
             )
         return cls(worst)
 

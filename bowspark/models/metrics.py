@@ -77,6 +77,10 @@ class Metrics:
     precision_coverage: Curve | None = None
     top: int | None = None
     top_accuracy: float | None = None  # How often the label is among the `top` best classes.
+    # Only with several labels a row, where `accuracy` is the share of lists that are wholly right.
+    micro_f1: float | None = None
+    micro_precision: float | None = None
+    micro_recall: float | None = None
 
     @property
     def answered(self) -> int:

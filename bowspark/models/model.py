@@ -14,8 +14,16 @@ from bowspark.features.in_memory import count_all
 from bowspark.features.single_text import SingleText
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.models.classifier import Classifier
-from bowspark.models.explanations import ClassWords, Explanation, class_words, explain
+from bowspark.models.explanations import (
+    ClassWords,
+    Explanation,
+    LabelExplanations,
+    class_words,
+    explain,
+    explain_labels,
+)
 from bowspark.models.linear import LinearScorer
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.topics import TopicModel
 from bowspark.text.decoding import as_texts
 
@@ -82,8 +90,17 @@ class Model:
         return dense_frame(self.transform(texts), self.vectorizer.vocabulary.terms)
 
     def predict(self, texts: Texts) -> list[Any]:
-        """Return the label of each text, or None where `--target-precision` makes it abstain."""
+        """Return the label of each text, or None where `--target-precision` makes it abstain.
+
+        A model of several labels a row returns a list for each text, the likeliest label first.
+        """
         classifier = self.classifier
+        if isinstance(classifier, MultilabelClassifier):
+            if (scores := self._quick_scores(texts)) is not None:
+                classes = classifier.multilabel_decision().chosen(scores).classes
+                return [[self._labels[n] for n in classes.tolist()]]
+            chosen = classifier.chosen(self.transform(texts))
+            return chosen.columns(classifier.labels)[0].to_pylist()
         if not classifier.min_confidence and (scores := self._quick_scores(texts)) is not None:
             return [self._labels[n] for n in classifier.decision().classes(scores).tolist()]
         return classifier.predict(self.transform(texts)).answers(classifier.labels).to_pylist()
@@ -91,7 +108,7 @@ class Model:
     def predict_proba(self, texts: Texts) -> Floats:
         """Return probabilities, with one row for each text and one column for each label."""
         if (scores := self._quick_scores(texts)) is not None:
-            return self.classifier.decision().probabilities(scores)
+            return self.classifier.probabilities_of(scores)
         return self.classifier.probabilities(self.transform(texts))
 
     def topic_mixes(self, texts: Texts) -> Floats:
@@ -99,8 +116,10 @@ class Model:
         parts = count_all(as_texts(texts), self.vectorizer.text)
         return self.topic_model.mixes(self.vectorizer.vocabulary.project_all(parts))
 
-    def explain(self, text: str) -> Explanation:
+    def explain(self, text: str) -> Explanation | LabelExplanations:
         """Predict one text's label, and say what each of its words added to the score."""
+        if isinstance(self.classifier, MultilabelClassifier):
+            return explain_labels(text, self.classifier, self.vectorizer)
         return explain(text, self.classifier, self.vectorizer)
 
     def class_words(self, count: int = 10) -> list[ClassWords]:

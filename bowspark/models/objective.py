@@ -11,6 +11,7 @@ from bowspark.errors import InputError, brief, listing
 from bowspark.features.labels import label_meaning
 from bowspark.models.classifier import Classifier
 from bowspark.models.decision import Decision, Offsets, fit_temperature
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.ranking import Ranking
 from bowspark.models.thresholds import (
     best_f1_threshold,
@@ -20,10 +21,12 @@ from bowspark.models.thresholds import (
     standard_error,
 )
 from bowspark.settings import ModelSettings
+from bowspark.settings.multilabel import check_metric
 
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "macro_f1": "macro-F1",
+    "micro_f1": "micro-F1",
     "f1": "F1",
     "average_precision": "average precision",
 }
@@ -183,10 +186,13 @@ def judged_by(
     classifier: Classifier, class_rows: list[int], metric: str = "auto", positive: object = None
 ) -> Classifier:
     """Return the classifier as it is to be measured: by its own metric and class, or by others."""
+    metric = classifier.metric if metric == "auto" else metric
+    check_metric(metric, positive, has_lists=isinstance(classifier, MultilabelClassifier))
+    if isinstance(classifier, MultilabelClassifier):
+        return replace(classifier, metric=metric)
     labels, number = classifier.labels.to_pylist(), classifier.positive
     if positive is not None or number is None:
         number = positive_class(positive, labels, np.array(class_rows, float))
-    metric = classifier.metric if metric == "auto" else metric
     _check_has_positive(metric, number, labels)
     return replace(classifier, metric=metric, positive=number)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bowspark.arrays import Floats, Mask, grouping
+from bowspark.arrays import Floats, Ints, Mask, grouping
 from bowspark.errors import InputError
 from bowspark.features.labels import RowLabels
 from bowspark.features.sums import Sums
@@ -14,6 +14,7 @@ from bowspark.models.classifier import Classifier
 from bowspark.models.decision import Predictions
 from bowspark.models.intervals import share_interval
 from bowspark.models.metrics import UNANSWERED, Metrics, confidence_bins, metrics_of, outcomes
+from bowspark.models.multilabel.metrics import ListedRows
 from bowspark.models.ranking import ProbabilityCounts, Ranking
 from bowspark.states import Composite, Total
 
@@ -35,6 +36,15 @@ class PredictedRows:
         """Keep the rows at these positions."""
         labels = RowLabels(self.labels.values.take(rows))
         return PredictedRows(labels, self.found.take(rows), self.is_blank[rows])
+
+    def mistakes(self, classes: pa.Array) -> tuple[Ints, Ints, Floats]:
+        """List the rows that were given a wrong class, that class, and its probability."""
+        wrong = np.flatnonzero(self.labels.class_numbers(classes) != self.found.classes)
+        return wrong, self.found.classes[wrong], self.found.probabilities[wrong]
+
+    def tally(self, classifier: Classifier, *, is_group: bool = False) -> "Tally":
+        """Count what became of the rows."""
+        return Tally.of(self, classifier, is_group=is_group)
 
 
 @dataclass(frozen=True)
@@ -112,6 +122,7 @@ class GroupMetrics:
     accuracy: float
     baseline_accuracy: float | None
     macro_f1: float
+    micro_f1: float | None
     f1: float | None
     roc_auc: float | None
     average_precision: float | None
@@ -123,10 +134,12 @@ class GroupMetrics:
 class GroupTallies:
     """A tally for each value of a column."""
 
-    by_value: dict[Any, Tally]
+    by_value: dict[Any, Any]  # Each is a `Tally` or a `LabelTally`.
 
     @classmethod
-    def of(cls, values: pa.Array, rows: PredictedRows, classifier: Classifier) -> "GroupTallies":
+    def of(
+        cls, values: pa.Array, rows: PredictedRows | ListedRows, classifier: Classifier
+    ) -> "GroupTallies":
         """Count one batch, whose rows have these values."""
         encoded = values.dictionary_encode(null_encoding="encode")
         _check_group_count(len(encoded.dictionary))
@@ -136,7 +149,7 @@ class GroupTallies:
             own = rows.take(order[bounds[number] : bounds[number + 1]])
             # NaN equals nothing, so as a key it would make a new group in every batch.
             key = None if isinstance(value, float) and np.isnan(value) else value
-            tallies.merge(cls({key: Tally.of(own, classifier, is_group=True)}))
+            tallies.merge(cls({key: own.tally(classifier, is_group=True)}))
         return tallies
 
     def merge(self, other: "GroupTallies") -> "GroupTallies":

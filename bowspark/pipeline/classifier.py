@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,9 @@ from bowspark.models.classifier import Classifier, class_weights
 from bowspark.models.contest import Standing, on_shared_rows
 from bowspark.models.deciding import decide
 from bowspark.models.examples import Examples
+from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
+from bowspark.models.multilabel.calibration import calibrated, judge_labels
 from bowspark.models.naive_bayes import Evidence, NaiveBayes
 from bowspark.models.objective import METRIC_NAMES, Objective, Validation
 from bowspark.models.sample import validation_shares
@@ -28,11 +30,13 @@ from bowspark.models.selection import Validated, choices, choose
 from bowspark.models.solvers import Problem, log_count_ratios, ratio_sizes
 from bowspark.pipeline.count import CountedCorpus, check_class_count
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.solve import Scorer, Solved, TrainingSize, solve
+from bowspark.pipeline.label_kind import check_label_kind, joined_label_hint, several_label_notes
+from bowspark.pipeline.solve import Scorer, Solved, TrainingSize, shard_count, solve
 from bowspark.pipeline.vectors import VectorBatch, Weighed, WeightPlan, weigh
 from bowspark.pipeline.vocabulary import ChosenVocabulary, Narrowed, Survey
 from bowspark.settings import ModelSettings, Settings, WeightingSettings
 
+_STRENGTHS_FOR_LISTS = (0.7, 3.5)  # For clean labels, and for those that people disagree on.
 # Naive Bayes is the best of a dozen choices on the very rows that compare it, which flatters it.
 _LEAD_THAT_BAYES_NEEDS = 0.5  # In standard errors.
 
@@ -50,13 +54,16 @@ class Fitted:
 def limit_model_size(terms: pa.Table, census: Census, settings: Settings) -> Narrowed:
     """Keep as many terms as `model.max_cells` allows with this many classes."""
     model, cuts, classes = settings.model, settings.vocabulary, len(census.classes())
+    check_label_kind(census, model)
     fixed_columns = cuts.hash_buckets or len(cuts.terms or ())
     columns = fixed_columns or len(terms)
     check_class_count(classes, census.rows().trained, columns, model.max_classes)
-    if classes > max(20, census.rows().trained / 2) and "model.max_classes" not in settings.given:
+    labels_given = census.total("members", Split.TRAIN)
+    if classes > max(20, labels_given / 2) and "model.max_classes" not in settings.given:
         raise InputError(
             f"Most of the {classes:,} labels occur once. Is the label column really an id, or the "
-            f"text? Name the right one with --label-col, or set model.max_classes={classes}."
+            f"text? Name the right one with --label-col, or set model.max_classes={classes}. "
+            f"{joined_label_hint(census.classes()['label'].to_pylist())}".rstrip()
         )
     most = max(model.max_cells // classes, 1)
     if columns <= most:
@@ -81,7 +88,7 @@ def plan_weights(
         shares = _validation_shares(census) if validates else None
         vectorizer = Vectorizer.fit(vocabulary.terms, settings, non_negative=True)
         return WeightPlan(vectorizer, sums_classes=True, sample_shares=shares)
-    plan = WeightPlan.plain(vocabulary, settings)
+    plan = replace(WeightPlan.plain(vocabulary, settings), strengths=_strengths(census, settings))
     if model.classifier != "nbsvm":
         return plan
     # Its weights come from how many rows of each class have each term, which takes a pass.
@@ -93,7 +100,16 @@ def plan_weights(
     sums = weigh(job, counts, vocabulary, WeightPlan(presence, sums_classes=True), None).class_sums
     inside = np.asarray(sums)
     sizes = ratio_sizes(log_count_ratios(inside, inside.sum(axis=1)))
-    return WeightPlan(replace(plan.vectorizer, idf=sizes))
+    return replace(plan, vectorizer=replace(plan.vectorizer, idf=sizes))
+
+
+def _strengths(census: Census, settings: Settings) -> tuple[float, ...]:
+    """List the strengths to validate for several labels, where a second fit is cheap."""
+    is_open = not (settings.tune.enabled or "model.strength" in settings.given)
+    if not (settings.model.multi_label and is_open):
+        return ()
+    is_small = shard_count(training_size(census), len(census.classes())) == 1
+    return _STRENGTHS_FOR_LISTS if is_small else ()
 
 
 def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location | None) -> Fitted:
@@ -101,6 +117,8 @@ def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location |
     job.progress.step("Fitting", "fit")
     survey = weighed.vocabulary.survey
     labels, objective = whole(survey.census.classes()["label"]), _objective(survey.census, settings)
+    if settings.multi_label:
+        return _fit_several_labels(weighed, labels, objective)
     if settings.is_naive_bayes:
         found = _bayes_candidate(weighed, _validated_bayes(weighed, objective))
     elif settings.classifier == "auto":
@@ -113,8 +131,32 @@ def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location |
     decided = decide(classifier, found.objective, found.validation)
     description = {"name": found.name, **found.details, **decided.description}
     model = Model(weighed.plan.vectorizer, decided.classifier)
-    notes = [*_label_notes(survey), *found.notes, *decided.notes]
+    notes = [*_label_notes(survey, settings), *found.notes, *decided.notes]
     return Fitted(model, description, notes, found.naive_bayes)
+
+
+def _fit_several_labels(weighed: Weighed, labels: pa.Array, objective: Objective) -> Fitted:
+    """Fit each label against the rows that lack it, and give it probabilities and a threshold."""
+    survey, settings = weighed.vocabulary.survey, objective.settings
+
+    def tried(strength: float) -> tuple[float, Solved]:
+        own = replace(objective, settings=replace(settings, strength=strength))
+        return strength, _solved(weighed, labels, own, validates=True)
+
+    strength, solved = max(
+        map(tried, weighed.plan.strengths or [settings.strength]),
+        key=lambda found: judge_labels(found[1].out_of_fold, settings.metric).score,
+    )
+    margins, scored = cast(LinearScorer, solved.scorer), solved.out_of_fold
+    classifier = calibrated(settings.classifier, labels, margins, scored, settings.metric)
+    description = {
+        "name": classifier.name,
+        "strength": strength,
+        "multi_label": True,
+        "thresholds": list(classifier.thresholds),
+    }
+    notes = _label_notes(survey, settings) + several_label_notes(survey.census, len(scored))
+    return Fitted(Model(weighed.plan.vectorizer, classifier), description, notes)
 
 
 @dataclass(frozen=True)
@@ -156,8 +198,11 @@ def _solved(
     validates: bool,
     scratch: Location | None = None,
 ) -> Solved:
+    settings, several = objective.settings, bool(objective.settings.multi_label)
     return solve(
-        Problem.of(objective.settings, objective.class_weights, weighed.plan.vectorizer),
+        Problem.of(
+            settings, objective.class_weights, weighed.plan.vectorizer, several_labels=several
+        ),
         weighed.batches.map(partial(training_examples, labels)),
         training_size(weighed.vocabulary.survey.census),
         validates=validates,
@@ -216,7 +261,7 @@ def _validation_shares(census: Census) -> Floats:
     return validation_shares(census.classes()["rows"].to_numpy(), census.class_cells())
 
 
-def _label_notes(survey: Survey) -> list[str]:
+def _label_notes(survey: Survey, settings: ModelSettings) -> list[str]:
     """Point out what is odd about the labels."""
     classes, notes = survey.census.classes(), []
     if exempt := survey.splitter.exempt:
@@ -225,13 +270,16 @@ def _label_notes(survey: Survey) -> list[str]:
             f"{listing(map(brief, exempt))}."
         )
     if survey.conflicts:
-        notes.append(f"Texts that occur with more than one label: {survey.conflicts:,}.")
+        what = "list of labels" if settings.multi_label else "label"
+        notes.append(f"Texts that occur with more than one {what}: {survey.conflicts:,}.")
+    if hint := joined_label_hint(classes["label"].to_pylist()):
+        notes.append(hint)
     spellings = defaultdict(list)
     for label in classes["label"].to_pylist():
         plain = unicodedata.normalize("NFKC", str(label)).casefold().strip().rstrip(".")
         spellings[plain].append(repr(label))
     if alike := [" and ".join(same) for same in spellings.values() if len(same) > 1]:
         notes.append(f"These are separate classes, though they look alike: {listing(alike)}.")
-    if len(classes) == 1:
+    if len(classes) == 1 and not settings.multi_label:
         notes.append("All training rows have one label, so the model predicts nothing else.")
     return notes

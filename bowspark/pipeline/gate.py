@@ -66,6 +66,7 @@ def objections(
             check(new.manifest, old, most) for check in (_lost_rows, _lost_classes, _lost_terms)
         )
         found.append(next(filter(None, losses), None))  # The first explains the others.
+        found.append(_changed_label_kind(new.manifest, old, request.settings))
         if _comparisons(gate) and old.classifier:
             working = next((run for run in store.good_runs() if run.damage() is None), current)
             found += _drops(job, request, cache, new, working)
@@ -100,8 +101,20 @@ def _metric_title(metrics: Metrics) -> str:
     return name[0].upper() + name[1:]
 
 
+def _changed_label_kind(new: Manifest, old: Manifest, settings: Settings) -> str | None:
+    """Keep the labels alone from changing the type of `prediction`, which others rely on."""
+    is_asked = settings.model.multi_label is not None or settings.input.label_separator
+    if is_asked or not old.classifier or new.is_multilabel == old.is_multilabel:
+        return None
+    now, before = ("a list of labels" if run.is_multilabel else "one label" for run in (new, old))
+    return (
+        f"The labels now make a model that predicts {now}, and the published one predicts {before}."
+        f" If that is meant, run with --set model.multi_label={str(new.is_multilabel).lower()}."
+    )
+
+
 def _lost_rows(new: Manifest, old: Manifest, most: float) -> str | None:
-    now, before = sum(_usable_rows(new)), sum(_usable_rows(old))
+    now, before = _usable_total(new), _usable_total(old)
     if now >= (1 - most) * before:
         return None
     return (
@@ -152,6 +165,13 @@ def _term_recipe(run: Manifest) -> str:
     """
     text = run.settings["text"] | dict.fromkeys(("language", "stop_words", "symbols"))
     return digest([(run.settings | {"text": text})[name] for name in _SHAPING_THE_TERMS])
+
+
+def _usable_total(run: Manifest) -> int:
+    """Count the rows with terms. Where classes share rows, the count is an upper estimate."""
+    if run.is_multilabel:
+        return min(run.rows.trained + run.rows.held_out, run.rows.read - run.rows.empty)
+    return sum(_usable_rows(run))
 
 
 def _usable_rows(run: Manifest) -> list[int]:
@@ -262,6 +282,8 @@ def _comparable(new: Run, old: Run) -> tuple[Model, Model]:
 
     A worse model with the same target precision would only abstain more, and seem as good.
     """
+    if new.manifest.is_multilabel != old.manifest.is_multilabel:
+        raise InputError("One model predicts lists of labels, and the other single labels.")
     ours, theirs = new.model(), old.model()
     own = ours.classifier
     positive = ours.labels[own.positive or 0] if own.metric in OF_ONE_CLASS else None

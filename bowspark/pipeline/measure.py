@@ -21,6 +21,8 @@ from bowspark.lake.inputs.corpus import Corpus
 from bowspark.models.explanations import Mistake, Mistakes
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
+from bowspark.models.multilabel.classifier import MultilabelClassifier
+from bowspark.models.multilabel.metrics import LabelTally, ListedRows
 from bowspark.models.tally import GroupMetrics, GroupTallies, PredictedRows, Tally
 from bowspark.pipeline.count import CountedCorpus, counted_afresh
 from bowspark.pipeline.job import Job
@@ -126,7 +128,7 @@ def quote(job: Job, corpus: Corpus, model: Model, mistakes: list[Mistake]) -> di
 @dataclass(frozen=True)
 class _Scores(Composite):
     census: Census
-    tally: Tally
+    tally: Tally | LabelTally
     groups: GroupTallies | None
     mistakes: Mistakes
     texts: TextSample
@@ -143,19 +145,19 @@ def _scores(
     classifier, splits = model.classifier, splitter.splits(batch)
     held = batch.filter(splits == Split.TEST)
     vectors = model.vectorizer.vectors(held.counts)
-    found = classifier.predict(vectors, top)
     labels = held.labels().read_as(classifier.labels)
-    truth = labels.class_numbers(classifier.labels)
+    rows: PredictedRows | ListedRows
+    if isinstance(classifier, MultilabelClassifier):
+        rows = ListedRows.of(labels, vectors, held.are_blank(), classifier, top)
+    else:
+        rows = PredictedRows(labels.single(), classifier.predict(vectors, top), held.are_blank())
     hashes = held.column("text_hash").to_numpy()[held.has_terms()]
-    rows, has_groups = (
-        PredictedRows(labels, found, held.are_blank()),
-        GROUP in held.rows.column_names,
-    )
+    has_groups, wrong = GROUP in held.rows.column_names, rows.mistakes(classifier.labels)
     return _Scores(
         census=Census.of(batch, splits),
-        tally=Tally.of(rows, classifier),
+        tally=rows.tally(classifier),
         groups=GroupTallies.of(held.column(GROUP), rows, classifier) if has_groups else None,
-        mistakes=Mistakes.of(held, vectors, truth, found, classifier, model.vectorizer),
+        mistakes=Mistakes.of(held, vectors, *wrong, classifier, model.vectorizer),
         texts=TextSample.of(hashes, _MOST_TEST_TEXTS),
         overlap=trained_texts.overlap(hashes) if trained_texts else None,
     )

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from bowspark.lake.inputs.formats.text_files import check_row_size
 from bowspark.lake.records import digest
 from bowspark.lake.spark_types import VECTOR, vector_column
 from bowspark.models.model import Model, Texts
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.topics import TOPIC_MIX
 from bowspark.settings.schema import KeywordSettings, PredictSettings, Settings
 from bowspark.text.analyzer import Stemmed, batch_bytes
@@ -124,6 +125,34 @@ class PredictionOutput:
         return pa.table(columns, schema=self.schema)
 
 
+@dataclass(frozen=True)
+class MultilabelOutput(PredictionOutput):
+    """The labels that each document is given, the likeliest first, with their probabilities."""
+
+    @property
+    def recipe(self) -> object:
+        """The options, besides the model and the columns, that shape the rows."""
+        return {"top": self.options.top, "min_confidence": self.options.min_confidence or 0.0}
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns that `table` makes."""
+        label, share, *rest = super().schema
+        return pa.schema([*(f.with_type(pa.list_(f.type)) for f in (label, share)), *rest])
+
+    def table(self, texts: CountedTexts) -> pa.Table:
+        """Predict labels. A blank text gets nulls, and one to which none applies empty lists."""
+        classifier, options = cast(MultilabelClassifier, self.model.classifier), self.options
+        vectors, labels = self.model.vectorizer.weigh(texts.known), classifier.labels
+        chosen = classifier.chosen(vectors, options.min_confidence)
+        columns = [*chosen.columns(labels, texts.blank), np.diff(texts.known.indptr)]
+        if options.top > 1:
+            columns += classifier.likeliest(vectors, options.top).columns(labels, texts.blank)
+        if options.probabilities:
+            columns.append(_by_label(labels, classifier.probabilities(vectors), texts.blank))
+        return pa.table(columns, schema=self.schema)
+
+
 def _by_label(labels: pa.Array, shares: Floats, blank: Mask) -> pa.Array:
     """Make a map for each row from each label, as text, to its share. A blank row gets null."""
     rows, count = shares.shape
@@ -220,6 +249,8 @@ def output_of(command: str, model: Model, settings: Settings) -> Output:
 
 def prediction_output(model: Model, options: PredictSettings) -> PredictionOutput | TopicOutput:
     """Choose between labels and topics, by the kind of run that the model is from."""
+    if isinstance(model.fitted_classifier, MultilabelClassifier):
+        return MultilabelOutput(model, options)
     if model.fitted_topics is None:
         return PredictionOutput(model, options)
     if options != PredictSettings():

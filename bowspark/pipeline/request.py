@@ -39,7 +39,13 @@ class Request:
             [getattr(settings, section) for section in (*RESULT_SECTIONS, "report")],
             text_recipe(settings.text),
             left_alone if settings.tune.enabled else None,
+            *([left_alone, settings.preset] if self._may_have_several_labels() else []),
         )
+
+    def _may_have_several_labels(self) -> bool:
+        """Tell whether the labels may change those defaults that the user has left alone."""
+        has_lists = any(f.name == "label" and f.type.num_fields for f in self.corpus.schema)
+        return has_lists or bool(self.settings.model.multi_label)
 
 
 def ready_for_tasks(settings: Settings) -> Settings:

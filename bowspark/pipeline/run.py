@@ -1,5 +1,7 @@
 """The three jobs that make a run, each as its steps in order."""
 
+from functools import partial
+
 from bowspark.features.holdout import AllRows, Holdout
 from bowspark.features.summaries import SummaryPlan
 from bowspark.lake.count_cache import CountCache
@@ -9,6 +11,7 @@ from bowspark.models.model import Model
 from bowspark.pipeline.classifier import fit, limit_model_size, plan_weights
 from bowspark.pipeline.count import count
 from bowspark.pipeline.job import Job
+from bowspark.pipeline.label_kind import with_label_kind
 from bowspark.pipeline.measure import measure
 from bowspark.pipeline.request import Request
 from bowspark.pipeline.save import save, save_trained
@@ -16,11 +19,19 @@ from bowspark.pipeline.topics import find_topics, telling_terms, write_topic_mix
 from bowspark.pipeline.tune import tune
 from bowspark.pipeline.vectors import WeightPlan, vector_sink, weigh
 from bowspark.pipeline.vocabulary import choose_vocabulary
+from bowspark.settings import Settings
 
 
 def train(job: Job, request: Request, cache: CountCache, folder: Location) -> Manifest:
     """Turn labelled text into vectors and a classifier, and save them in a run's folder."""
-    tuned = tune(job, request.corpus, request.settings)
+    steps = partial(_train, job, request, cache, folder)
+    return with_label_kind(job, request.corpus, request.settings, steps)
+
+
+def _train(
+    job: Job, request: Request, cache: CountCache, folder: Location, suited: Settings
+) -> Manifest:
+    tuned = tune(job, request.corpus, suited)
     settings, options = tuned.settings, tuned.settings.training
     refits = options.refit and options.holdout > 0
     sink = vector_sink(folder, request.corpus) if options.vectors else None

@@ -37,6 +37,7 @@ class WeightPlan:
     sums_classes: bool = False
     # The share of each class's training rows to validate on. That sample is drawn with the sums.
     sample_shares: Floats | None = None
+    strengths: tuple[float, ...] = ()  # To choose among by validation, in place of the setting.
 
     @classmethod
     def plain(cls, vocabulary: ChosenVocabulary, settings: Settings) -> "WeightPlan":

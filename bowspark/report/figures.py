@@ -26,6 +26,8 @@ def headline_name(metrics: Metrics) -> str:
 
 def headline_lines(metrics: Metrics) -> list[tuple[str, str]]:
     """List the lines of a summary, each as its name and its text."""
+    if metrics.micro_f1 is not None:
+        return _lines_for_lists(metrics)
     metric, name, lines = metrics.metric, headline_name(metrics), {}
     baseline = f"accuracy {figure('accuracy', metrics.baseline_accuracy)}"
     if metric != "accuracy":
@@ -50,14 +52,37 @@ def headline_lines(metrics: Metrics) -> list[tuple[str, str]]:
     return list(lines.items())
 
 
+def _lines_for_lists(metrics: Metrics) -> list[tuple[str, str]]:
+    metric, name = metrics.metric, headline_name(metrics)
+    lines = {
+        "Score": f"micro-F1 {metrics.micro_f1:.4f} on {metrics.answered:,} rows, "
+        f"macro-F1 {metrics.macro_f1:.4f}",
+        "Labels": f"precision {metrics.micro_precision:.4f}, recall {metrics.micro_recall:.4f}; "
+        f"{metrics.accuracy:.2%} of the lists are wholly right",
+        "Interval": f"{name} {span(metric, metrics.interval)}, at 95%",
+        "Baseline": f"{name} {metrics.baseline_score:.4f}, by always giving the commonest label",
+    }
+    if metrics.coverage < 1:
+        lines["Coverage"] = f"{metrics.coverage:.2%} of {metrics.rows:,} rows got a prediction"
+    if metrics.top:
+        lines[f"Top {metrics.top}"] = f"{metrics.top_accuracy:.2%} of the labels are among those"
+    return list(lines.items())
+
+
 def headline_tiles(metrics: Metrics) -> list[tuple[str, str]]:
     """List the figures at the top of the report, each as its value and its name."""
     metric = metrics.metric
     values = {"accuracy": f"{metrics.accuracy:.1%}", "macro_f1": f"{metrics.macro_f1:.3f}"}
+    names = METRIC_NAMES
+    if metrics.micro_f1 is not None:
+        values = {"micro_f1": f"{metrics.micro_f1:.3f}"} | values
+        names = names | {"accuracy": "lists wholly right"}
     headline = values.pop(metric, f"{metrics.score or 0:.3f}")
     tiles = [(headline, f"{headline_name(metrics)} on {metrics.answered:,} rows")]
-    tiles += [(value, METRIC_NAMES[name]) for name, value in values.items()]
-    if metrics.baseline_accuracy is not None:
+    tiles += [(value, names[name]) for name, value in values.items()]
+    if metrics.micro_f1 is not None:
+        tiles.append((f"{metrics.baseline_score:.3f}", f"baseline {names[metric]}"))
+    elif metrics.baseline_accuracy is not None:
         tiles.append((f"{metrics.baseline_accuracy:.1%}", "baseline accuracy"))
     if metrics.coverage < 1:
         tiles.append((f"{metrics.coverage:.1%}", f"coverage of {metrics.rows:,} rows"))

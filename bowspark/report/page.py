@@ -14,6 +14,7 @@ from bowspark.lake.runs.manifest import Manifest
 from bowspark.models.explanations import Mistake, class_words
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.tally import GroupMetrics
 from bowspark.report.figures import group_table, headline_tiles
 from bowspark.report.plots import against_baseline, plots
@@ -71,6 +72,7 @@ class Report:
             if self.by and self.metrics
             else None,
             classes=self._classes(),
+            thresholds=self._thresholds(),
             terms=self._top_terms(),
             confusions=self._confusions(),
             shows_matrix=self.metrics and len(self.metrics.per_class) <= _MOST_CLASSES_IN_A_MATRIX,
@@ -93,6 +95,12 @@ class Report:
             rows.sort(key=lambda row: row["scores"].f1 if row["scores"] else 2)
         return rows[:_MOST_CLASSES]
 
+    def _thresholds(self) -> dict[Any, float]:
+        classifier = self.model.fitted_classifier
+        if not isinstance(classifier, MultilabelClassifier):
+            return {}
+        return dict(zip(self.model.labels, classifier.thresholds, strict=True))
+
     def _top_terms(self) -> list[tuple[str, int, int]]:
         vectorizer = self.model.vectorizer
         vocabulary = vectorizer.vocabulary
@@ -111,6 +119,8 @@ class Report:
     def _mistake(self, mistake: Mistake) -> dict[str, Any]:
         vocabulary = self.model.vectorizer.vocabulary
         shown = {"of": mistake, "words": vocabulary.words(mistake.deciding), "segments": []}
+        labels = mistake.label if isinstance(mistake.label, list) else [mistake.label]
+        shown["label"] = ", ".join(map(str, labels))
         if text := self.quotes.get(mistake.text_hash):
             terms = vocabulary.terms.take(mistake.deciding).to_pylist()
             deciding = {part for term in terms for part in term.split(" ")}

@@ -92,7 +92,10 @@ def load_settings(
     values |= _SUITED_TO.get(str(chosen.get("model.classifier")).lower(), {})
     direct = {key for layer in overrides for key, _ in _flatten(layer)}
     direct |= {"preset"} if preset else set()
-    return with_values(Settings(given=frozenset(chosen), direct=frozenset(direct)), values | chosen)
+    start = Settings(
+        preset=preset or stored_preset, given=frozenset(chosen), direct=frozenset(direct)
+    )
+    return with_values(start, values | chosen)
 
 
 def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:

@@ -127,7 +127,8 @@ class ModelSettings:
     trees: Annotated[int, Within(1, 2_000)] = 100
     class_weights: Literal["none", "balanced"] | dict[str, float] = "none"
     calibrate: bool = True
-    metric: Literal["auto", "accuracy", "macro_f1", "f1", "average_precision"] = "auto"
+    multi_label: bool | None = None  # None leaves it to the labels.
+    metric: Literal["auto", "accuracy", "macro_f1", "micro_f1", "f1", "average_precision"] = "auto"
     positive: str | bool | int | float | None = None
     target_precision: Annotated[float | None, Within(0, 1, exclude=1)] = None
     # MLlib keeps the whole matrix in one Parquet row, which cannot pass 2 GB.
@@ -260,6 +261,7 @@ class Settings:
     gate: GateSettings = GateSettings()
     runs: RunsSettings = RunsSettings()
     spark: SparkSettings = field(default_factory=SparkSettings)
+    preset: str | None = field(default=None, compare=False)
     # The keys that the user set, which tuning leaves alone.
     given: frozenset[str] = field(default=frozenset(), compare=False)
     # Those of them that were given to this call itself, and not in a file that commands share.

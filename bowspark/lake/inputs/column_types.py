@@ -46,12 +46,16 @@ def is_guessed(source: Source, name: str) -> bool:
 
 
 def label_type(sources: list[Source], name: str, settings: InputSettings) -> pa.DataType:
-    """Find the type of the labels, which are lists if they are joined or any file has lists."""
+    """Find the type that holds the labels from every file."""
     as_text = settings.labels_as_text or settings.label_separator
     kind = pa.string() if as_text else shared_type(sources, "label", name)
-    fields = (s.schema.field(own) for s in sources if (own := find_name(name, s.schema.names)))
-    are_lists = settings.label_separator or any(is_list(field.type) for field in fields)
-    return pa.list_(kind) if are_lists else kind
+    return pa.list_(kind) if has_lists(sources, name, settings) else kind
+
+
+def has_lists(sources: list[Source], name: str, settings: InputSettings) -> bool:
+    """Tell whether a column of labels is read as lists: it is joined, or any file has lists."""
+    fields = (field for s in sources for field in s.schema if find_name(name, [field.name]))
+    return bool(settings.label_separator) or any(is_list(field.type) for field in fields)
 
 
 def shared_type(sources: list[Source], role: str, name: str) -> pa.DataType:

@@ -34,6 +34,7 @@ class Wanted:
     keep: Sequence[str] = ()
     keeps_all: bool = False
     group: str | None = None
+    group_may_be_list: bool = False  # If so, a row is in each group of its list.
     stores_counts: bool = False  # If so, finer sources than the output needs save work later.
     # The names that a model was trained with. They are tried before `text`, `label` and `id`.
     usual: dict[str, str] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from bowspark.errors import InputError, listing, suggestion
 from bowspark.lake.inputs.column_types import (
     check_tested_column,
     check_text_column,
+    has_lists,
     label_type,
     shared_type,
 )
@@ -62,14 +63,16 @@ def plan_sources(
     for role, name in columns.items():
         if is_text(role):
             check_text_column(sources, name)
-        elif role == "label":
+        elif role == "label" or (
+            role == GROUP and wanted.group_may_be_list and has_lists(sources, name, settings)
+        ):
             kinds[role] = label_type(sources, name, settings)
         else:
             kinds[role] = shared_type(sources, role, name)
     taken = _OUR_COLUMNS | {name.lower() for name in wanted.keep if name not in keys}
     renamed = {key: f"input_{key}" if key.lower() in taken else key for key in keys}
     sources = [_with_columns(source, columns, renamed) for source in sources]
-    if settings.label_separator and "label" in columns:
+    if settings.label_separator and {"label", GROUP} & columns.keys():
         sources = [replace(own, label_separator=settings.label_separator) for own in sources]
     if any("id" not in source.columns for source in sources):
         kinds["id"] = pa.string()  # The ids that we make are text.

@@ -31,6 +31,7 @@ class Inputs:
     skipped: list[str]
     files: list[InputFile]
     tables: list[TableVersion] = field(default_factory=list)
+    label_separator: str | None = None
 
     @classmethod
     def of(cls, corpus: Corpus, where: tuple[str, ...]) -> "Inputs":
@@ -47,6 +48,7 @@ class Inputs:
             corpus.skipped,
             files,
             corpus.table_versions,
+            corpus.sources[0].label_separator,
         )
 
 
@@ -95,3 +97,8 @@ class Manifest:
     def language(self) -> Language:
         """The language whose stop list and stemmer made the run's terms."""
         return self.settings["text"]["language"]
+
+    @property
+    def is_multilabel(self) -> bool:
+        """Whether the run's classifier gives each row a list of labels."""
+        return bool(self.classifier and self.classifier.get("multi_label"))

@@ -18,6 +18,7 @@ from bowspark.models.decision import Decision, Offsets
 from bowspark.models.forest import LEAST_SHARE, ForestScorer, Tree
 from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.naive_bayes import NaiveBayes
 
 _COLUMNS = {
@@ -27,6 +28,7 @@ _COLUMNS = {
     "rawPredictionCol": "rawPrediction",
 }
 _DENSE = 1
+MOST_MLLIB_LABELS = 100  # Each takes a folder, and a transform of its own.
 
 
 def save_for_mllib(folder: Location, model: Model, bayes: NaiveBayes | None) -> None:
@@ -37,6 +39,8 @@ def save_for_mllib(folder: Location, model: Model, bayes: NaiveBayes | None) -> 
             _save_bayes(files, bayes, offsets)
         elif isinstance(scorer, ForestScorer):
             _save_forest(files, scorer, len(model.vectorizer.vocabulary), offsets)
+        elif isinstance(model.classifier, MultilabelClassifier):
+            _save_each_label(files, scorer, model.classifier.thresholds)
         else:
             _save_linear(files, model.classifier, scorer)
 
@@ -85,6 +89,22 @@ def _save_linear(files: FolderWriter, classifier: Classifier, scorer: LinearScor
         }
         parameters = {"threshold": offsets[0] - offsets[1]} if offsets else {}
         _save(files, "linear_svc", "LinearSVCModel", data, parameters)
+
+
+def _save_each_label(
+    files: FolderWriter, scorer: LinearScorer, thresholds: tuple[float, ...]
+) -> None:
+    """Save a binomial regression for each label, since no model of MLlib's gives several."""
+    for number, threshold in enumerate(thresholds if len(thresholds) <= MOST_MLLIB_LABELS else ()):
+        data = {
+            "numClasses": pa.array([2], pa.int32()),
+            "numFeatures": pa.array([len(scorer.weights)], pa.int32()),
+            "interceptVector": _vector(scorer.bias[number : number + 1]),
+            "coefficientMatrix": _matrix(scorer.weights[:, number : number + 1]),
+            "isMultinomial": [False],
+        }
+        parameters = {"family": "binomial", "threshold": threshold}
+        _save(files, f"labels/{number}", "LogisticRegressionModel", data, parameters)
 
 
 def _save_forest(

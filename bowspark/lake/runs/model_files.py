@@ -23,6 +23,7 @@ from bowspark.models.decision import Offsets
 from bowspark.models.forest import ForestScorer
 from bowspark.models.linear import LinearScorer
 from bowspark.models.model import Model
+from bowspark.models.multilabel.classifier import LogOddsScorer, MultilabelClassifier
 from bowspark.models.topics import TopicModel
 from bowspark.settings import TextSettings, WeightingSettings
 from bowspark.text.analyzer import analyzer_versions, check_available
@@ -44,6 +45,7 @@ class _ClassifierRecord:
     metric: str = "accuracy"
     positive: int | None = None
     intercepts: tuple[float, ...] | None = None
+    thresholds: tuple[float, ...] | None = None  # Only with several labels a row.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,11 +164,17 @@ def _save_classifier(files: FolderWriter, classifier: Classifier) -> _Classifier
         label_type=str(classifier.labels.type),
         labels=classifier.labels.to_pylist(),
         **{name: getattr(classifier, name) for name in _DECIDING},
+        thresholds=classifier.thresholds if isinstance(classifier, MultilabelClassifier) else None,
     )
 
 
 def _load_classifier(files: FolderReader, record: _ClassifierRecord) -> Classifier:
     labels = pa.array(record.labels, pa.type_for_alias(record.label_type))
+    if record.thresholds is not None:
+        odds = LogOddsScorer(_load_array(files, "weights"), _load_array(files, "bias"))
+        return MultilabelClassifier(
+            record.name, labels, odds, metric=record.metric, thresholds=record.thresholds
+        )
     kind = ForestScorer if record.name == "forest" else LinearScorer
     scorer = kind(*(_load_array(files, array.name) for array in fields(kind)))
     return Classifier(record.name, labels, scorer, **{n: getattr(record, n) for n in _DECIDING})

@@ -1,0 +1,1 @@
+"""Several labels a row: each label has its own score, probability and threshold."""
