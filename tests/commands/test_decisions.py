@@ -168,14 +168,18 @@ def test_every_way_of_scoring_decides_alike(embedded, rare, out):
     assert np.allclose(shares, model.predict_proba(texts))
 
 
-def test_a_stage_decides_as_the_command_does(spark, rare):
-    from bowspark.ml import TextClassifier
+def test_a_stage_and_a_udf_decide_as_the_command_does(spark, rare):
+    from bowspark.ml import TextClassifier, predict_udf
 
     texts = [row["text"] for row in rare_rows(300, seed=2, share=0.3)]
     stage = TextClassifier(metric="f1", targetPrecision=0.96).fit(spark.read.parquet(str(rare)))
-    found = stage.transform(spark.createDataFrame([(text,) for text in texts], "text string"))
+    frame = spark.createDataFrame([(text,) for text in texts], "text string")
     expected = library.train(rare, holdout=0, metric="f1", target_precision=0.96, engine="embedded")
-    assert [row.predictedLabel for row in found.collect()] == expected.model.predict(texts)
+    assert [
+        row.predictedLabel for row in stage.transform(frame).collect()
+    ] == expected.model.predict(texts)
+    called = frame.select(predict_udf(expected.run)("text").alias("found")).collect()
+    assert [row.found for row in called] == expected.model.predict(texts)
 
 
 @pytest.mark.core_spark
