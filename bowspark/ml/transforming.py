@@ -24,15 +24,17 @@ from scipy.sparse import csr_matrix
 from bowspark.arrays import Floats, Mask
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
-from bowspark.engines.spark.tables import column, for_arrow, from_arrow
+from bowspark.engines.spark.tables import column, for_arrow, from_arrow, with_member_columns
 from bowspark.errors import InputError, listing
 from bowspark.features.labels import RowLabels
+from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import VECTOR, dense_vector_column, vector_column
 from bowspark.models.classifier import Classifier
 from bowspark.models.model import Model
 from bowspark.models.multilabel.classifier import MultilabelClassifier
+from bowspark.settings import InputSettings
 from bowspark.text.analyzer import batch_bytes
 from bowspark.text.decoding import as_texts
 
@@ -169,6 +171,9 @@ def _with(
     frame: DataFrame, model: Model, text: str, added: list[tuple[str, Any, Any]], columns: Columns
 ) -> DataFrame:
     """Add columns, each given by its name, its type and MLlib's attributes for it."""
+    wider, members = with_member_columns(frame, InputSettings(text_col=(text,)), Wanted())
+    if members:
+        return _with(wider, model, text, added, columns).drop(*members)
     own = find_name(text, frame.columns)
     if own is None or not isinstance(frame.schema[own].dataType, _TEXT_TYPES):
         raise InputError(

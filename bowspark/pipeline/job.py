@@ -84,8 +84,9 @@ class Planner:
                 "own key=value folders: remove it, or partition them with `bowspark ingest`."
             )
         if all(isinstance(given, str) and not is_table(given) for given in inputs):
-            self._opened.append(plan_files(inputs, self.locate, settings, wanted, self._damaged))
-            return self._opened[-1]
+            corpus = plan_files(inputs, self.locate, settings, wanted, self._damaged, self._scans)
+            self._opened.append(corpus)
+            return corpus
         if len(inputs) > 1:
             raise InputError(
                 "A table must be the only input. To add others, join them in sql:QUERY."

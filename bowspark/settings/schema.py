@@ -55,7 +55,7 @@ class InputSettings:
     keep: tuple[str, ...] = ()
     format: Literal[
         "auto", "parquet", "orc", "arrow", "csv", "json", "jsonl", "excel", "lines", "files",
-        "fasttext",
+        "fasttext", "mail",
     ] = "auto"  # fmt: skip
     encoding: str = "utf-8"
     header: bool | None = None

@@ -22,6 +22,7 @@ from bowspark.lake.inputs.corpus import (
     StoredScans,
     TableInput,
 )
+from bowspark.lake.inputs.members import wanted_members
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.inputs.reading import SAMPLE_ROWS, is_plain
 from bowspark.lake.inputs.selection import plan_sources, testable_values
@@ -50,9 +51,18 @@ class _Scanned:
     extents: dict[str, tuple[int, int, bool]]  # The least, the greatest, and whether any is null.
 
 
-def column(name: str) -> Column:
-    """Refer to a column whose name may hold dots or backticks."""
-    return functions.col("`" + name.replace("`", "``") + "`")
+def column(*path: str) -> Column:
+    """Refer to a column, or to a member of one, by names that may hold dots or backticks."""
+    return functions.col(".".join("`" + name.replace("`", "``") + "`" for name in path))
+
+
+def with_member_columns(
+    frame: DataFrame, settings: InputSettings, wanted: Wanted
+) -> tuple[DataFrame, dict[str, tuple[str, ...]]]:
+    """Add a column for each member of a struct that the job may need, and give their paths."""
+    paths = {".".join(p): p for p in wanted_members(_arrow_schema(frame), settings, wanted)}
+    added = (column(*path).alias(name) for name, path in paths.items())
+    return frame.select("*", *added) if paths else frame, paths
 
 
 def coded_name(name: str) -> str:
@@ -113,7 +123,8 @@ def plan_table(
     """
     scans = given.scans if isinstance(given, TableInput) else StoredScans()
     name, shown, table = _open(session, given)
-    schema = _arrow_schema(table.frame)
+    frame, members = with_member_columns(table.frame, settings, wanted)
+    table, schema = replace(table, frame=frame), _arrow_schema(frame)
     if settings.partition_by:
         table = replace(table, keys=[_partition_column(settings.partition_by, schema)])
     keys, sampler = table.keys, cache(partial(_sample, table.frame))
@@ -121,6 +132,7 @@ def plan_table(
         table = _split_by_day(table, table.hidden_time)
 
     def plan(sources: list[Source]) -> Corpus:
+        sources = [replace(source, members=members) for source in sources]
         return plan_sources([shown], sources, keys, settings, wanted, sampler)
 
     def recalled(kind: type[T], scan: Callable[[], T], *what: object) -> T:
@@ -265,6 +277,7 @@ def plan_frame(
     session: Session, frame: DataFrame, settings: InputSettings, wanted: Wanted
 ) -> Corpus:
     """Plan a DataFrame without a pass to checksum it, for work that is never repeated."""
+    frame, _ = with_member_columns(frame, settings, wanted)
     sources = [Source(DATA_FRAME, {}, _arrow_schema(frame), "")]
     corpus = plan_sources(["the DataFrame"], sources, [], settings, wanted, partial(_sample, frame))
     return _registered(session, frame, corpus)

@@ -145,7 +145,7 @@ def _table_file(table: TableRead, source: Source) -> Given:
 
 def _documents(source: Source, layout: DocumentFilesLayout) -> Iterator[Given]:
     options = (layout.encoding, layout.label, source.folder, source.columns)
-    reading = digest(*options, *source.filter_version())[:12]
+    reading = digest(*options, *source.filter_version(), *["mail"] * layout.is_mail)[:12]
     # A source's documents share a folder, and following the links in a long path is slow.
     folder = source.entries[0].location.parent
     real_folder = file_identity(folder.resolved()).rstrip("/")

@@ -17,6 +17,7 @@ from bowspark.lake.inputs.names import (
     find_name,
     simplified,
 )
+from bowspark.lake.inputs.where import comparisons_in, parse_where
 from bowspark.settings import InputSettings
 
 GROUP = "by"  # Our name for the column of `--by`.
@@ -52,6 +53,14 @@ def header_names(settings: InputSettings, wanted: Wanted) -> set[str]:
     return {simplified(n) for n in (*names, *TEXT_NAMES, "label", "id") if not n.strip().isdigit()}
 
 
+def given_names(settings: InputSettings, wanted: Wanted) -> list[str]:
+    """List the names of columns that the user or a model has given, for any purpose."""
+    texts = [part.strip() for name in settings.text_col for part in name.split(",")]
+    tested = [comparison.column for comparison in comparisons_in(parse_where(settings.where))]
+    single = (settings.label_col, settings.id_col, settings.partition_by, wanted.group)
+    return [*texts, *filter(None, single), *wanted.keep, *wanted.usual.values(), *tested]
+
+
 class ColumnChoice:
     """The columns chosen for a job. `columns` maps our name of each to the user's."""
 
@@ -62,6 +71,7 @@ class ColumnChoice:
         self._data = list(dict.fromkeys(name for source in sources for name in source.schema.names))
         keys = [key for source in sources for key in source.partition]
         self._every = list(dict.fromkeys(self._data + keys))
+        self._sources = sources
         self.columns: dict[str, str] = {}
         self.notes: list[str] = []
 
@@ -164,7 +174,9 @@ class ColumnChoice:
     def _keep(self, wanted: Wanted) -> None:
         names = [self._given(name, "--keep", self._every) for name in wanted.keep]
         if wanted.keeps_all:
-            names += [n for n in self._data if n not in self.columns.values() and not n.isdigit()]
+            # A struct's members are kept with it.
+            left_out = {*self.columns.values(), *(n for own in self._sources for n in own.members)}
+            names += [n for n in self._data if n not in left_out and not n.isdigit()]
         for name in names:  # Partition keys and the id pass through anyway.
             if name in self._data and not (name.lower() == "id" and name == self.columns.get("id")):
                 self.columns[KEPT + name] = name
@@ -182,9 +194,17 @@ class ColumnChoice:
             return f"\n  {number}. {name}: {listing(list(dict.fromkeys(values))[:3])}"
 
         lines = [line(number, name) for number, name in enumerate(self._data[:40], 1)]
-        return "".join(
-            lines + [f"\n  {key}: a partition key" for key in self._every[len(self._data) :]]
-        )
+        lines += [f"\n  {key}: a partition key" for key in self._every[len(self._data) :]]
+        return "".join(lines) + _differing_files(self._sources)
+
+
+def _differing_files(sources: list[Source]) -> str:
+    """Name a file for each set of columns, if there are several, since one may hold no data."""
+    examples = {frozenset(source.schema.names): source for source in reversed(sources)}
+    if len(examples) < 2:
+        return ""
+    shown = (f"{own.name} has {len(own.schema):,}" for own in reversed(examples.values()))
+    return f"\nThe files differ in their columns ({listing(shown, 5)}). Give only those with data."
 
 
 def _nested_columns(sources: list[Source]) -> dict[str, bool]:

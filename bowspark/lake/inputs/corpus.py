@@ -7,6 +7,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
 from bowspark.lake.inputs.where import Test, comparisons_in
@@ -41,12 +42,13 @@ class TableVersion:
 
 
 class StoredScans:
-    """What scans of a table's snapshot found, kept in an output folder. Losing it costs a scan."""
+    """What scans of tables and files found, kept in an output folder. Losing it costs a scan."""
 
     def __init__(self, out: Location | None = None) -> None:
         self._file = out / SCANS_FILE if out else None
         self._used: dict[str, object] = {}
         self._has_new = False
+        self._stored: dict[str, object] | None = None
 
     def recalled(self, key: str, kind: type[T], scan: Callable[[], T]) -> T:
         """Return what the last job found under this key, or else scan."""
@@ -54,10 +56,11 @@ class StoredScans:
         with suppress(
             FileNotFoundError, NotADirectoryError, KeyError, ValueError, msgspec.MsgspecError
         ):
-            if self._file:
-                found = msgspec.convert(
-                    msgspec.json.decode(self._file.read_bytes(), type=dict)[key], kind
-                )
+            if self._stored is None:
+                self._stored = {}
+                if self._file:
+                    self._stored = msgspec.json.decode(self._file.read_bytes(), type=dict)
+            found = msgspec.convert(self._stored[key], kind)
         if found is None:
             found, self._has_new = scan(), True
         self._used[key] = found
@@ -102,6 +105,8 @@ class Source:
     # no footer.
     tested_versions: dict[str, str] = field(default_factory=dict)
     extents: dict[str, Extent] = field(default_factory=dict)
+    # The columns of `schema` that are members of a struct column, each with its path.
+    members: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # Planning fills in the rest, once it has seen every source and chosen the columns.
     key: int = 0  # Whatever shapes the source's documents also shapes this.
     folder: str = ""  # Its partition's folder in our output.
@@ -142,7 +147,23 @@ class Source:
         """Read the chosen columns of one of `parts`, in batches."""
         if self.layout is None:
             raise TypeError(f"{self.origin} has no files to read: only Spark reads a table.")
-        return self.layout.read(opener or self.open, part, self.columns)
+        stored = {role: self.path_of(name)[0] for role, name in self.columns.items()}
+        return map(self._with_members, self.layout.read(opener or self.open, part, stored))
+
+    def path_of(self, name: str) -> tuple[str, ...]:
+        """Return the stored column that holds this one, and then the members that lead to it."""
+        return self.members.get(name, (name,))
+
+    def stored_columns(self) -> list[str]:
+        """List the stored columns that hold the chosen ones."""
+        return sorted({self.path_of(name)[0] for name in self.columns.values()})
+
+    def _with_members(self, rows: Rows) -> Rows:
+        batch = rows.batch
+        for name in self.members.keys() & self.columns.values():
+            column, *path = self.members[name]
+            batch = batch.append_column(name, pc.struct_field(batch[column], path))
+        return replace(rows, batch=batch)
 
     def open(self, number: int) -> IO[bytes]:
         """Open one of its files."""

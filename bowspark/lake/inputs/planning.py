@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from bowspark.errors import InputError, listing
 from bowspark.lake.inputs.columns import Wanted, header_names
-from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus, Source
+from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus, Source, StoredScans
 from bowspark.lake.inputs.discovery import Found, find_files
 from bowspark.lake.inputs.formats.memory import memory_sources
+from bowspark.lake.inputs.json_sources import with_late_fields, without_side_files
 from bowspark.lake.inputs.left_out import LeftOut
 from bowspark.lake.inputs.selection import plan_sources
 from bowspark.lake.inputs.sources import damage_error, describe, document_sources, sort_files
@@ -42,6 +43,7 @@ def plan_files(
     settings: InputSettings,
     wanted: Wanted,
     damaged: Mapping[str, str],
+    scans: StoredScans | None = None,
 ) -> Corpus:
     """Plan paths, globs and tables. `damaged` has the files that an earlier scan found damaged."""
     tested = {comparison.column for comparison in comparisons_in(parse_where(settings.where))}
@@ -66,9 +68,11 @@ def plan_files(
     described = describe(sound, settings, header_names(settings, wanted), labels)
     if (skipped := known | described.damaged) and not settings.skip_damaged:
         raise damage_error(skipped)
-    sources = [source for source in described.sources if source.schema]
-    empty = [source.entries[0] for source in described.sources if not source.schema]
-    sources += document_sources(files.documents, settings.encoding)
+    scans = scans or StoredScans()
+    sources = [with_late_fields(source, settings, wanted, scans) for source in described.sources]
+    empty = [source.entries[0] for source in sources if not source.schema]
+    sources, side_notes = without_side_files([own for own in sources if own.schema], sound)
+    sources += document_sources(files.documents, settings)
     sources += [source for source in logged if source.origin not in known]
     if not sources:
         problem = "only damaged files" if skipped else "no data"
@@ -80,7 +84,7 @@ def plan_files(
     corpus = replace(
         corpus,
         roots=roots,
-        notes=files.notes + corpus.notes,
+        notes=files.notes + side_notes + corpus.notes,
         skipped=[*skipped.values()],
         empty_files=empty,
         left_out=left_out,

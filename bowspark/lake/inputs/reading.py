@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -67,15 +68,18 @@ def is_plain(kind: pa.DataType) -> bool:
 
 
 def sample_values(sources: list[Source]) -> dict[str, list[Any]]:
-    """Read the first values of each plain column, from the first source that has rows."""
-    for source in sources:
+    """Read the first values of each plain column, from the first source that has rows.
+
+    Those with the most columns come first, since a file with fewer may only describe the data.
+    """
+    for source in sorted(sources, key=lambda source: -len(source.schema)):
         # Other columns may have no Python value, and of two with one name neither can be used.
         plain = [f.name for f in source.schema if is_plain(f.type)]
         plain = [name for name in plain if source.schema.names.count(name) == 1]
         if plain and source.layout and source.layout.parts:
             names = {f"{n}": name for n, name in enumerate(plain)}
             with _reading(source):
-                batches = source.layout.read(source.open, source.layout.parts[0], names)
+                batches = replace(source, columns=names).read(source.layout.parts[0])
                 if batch := next((rows.batch for rows in batches if len(rows.batch)), None):
                     return {n: _values(batch[n][:SAMPLE_ROWS]) for n in plain}
     return {}

@@ -20,6 +20,7 @@ from bowspark.lake.inputs.formats.fasttext import FastTextLayout, is_fasttext
 from bowspark.lake.inputs.formats.file_types import check_is_text
 from bowspark.lake.inputs.formats.json_records import JsonLayout, is_json_lines
 from bowspark.lake.inputs.formats.lines import LinesLayout
+from bowspark.lake.inputs.formats.mail import MailLayout, is_mail_name, is_mailbox
 from bowspark.lake.inputs.formats.parquet import ParquetLayout
 from bowspark.lake.inputs.formats.text_files import head
 from bowspark.lake.inputs.formats.unpacking import Content, unpacked_name
@@ -34,6 +35,7 @@ _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
     ".json": "json",
+    **dict.fromkeys((".mbox", ".mbx"), "mail"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
 }
 COLUMNAR = ("parquet", "orc", "arrow")
@@ -41,7 +43,9 @@ COLUMNAR = ("parquet", "orc", "arrow")
 
 def format_by_name(name: str) -> str | None:
     """Return the format that a file's extension stands for, if any."""
-    return _FORMATS.get(posixpath.splitext(unpacked_name(name).lower())[1])
+    # Apple Mail's export is the file NAME.mbox/mbox.
+    name = unpacked_name(name).lower().replace(".mbox/mbox", ".mbox")
+    return _FORMATS.get(posixpath.splitext(name)[1])
 
 
 def columnar_format(stream: IO[bytes]) -> str | None:
@@ -73,11 +77,14 @@ def find_layout(
         if content.type in ("xlsx", "ods") or is_office:
             stream.seek(0)
             return ExcelLayout.of(stream, settings.sheet, known, settings.header)
+        named_inside = given or format_by_name(content.name) or named
+        seems_mail = is_mail_name(content.name) or is_mailbox(content.start)
+        if not content.type and (named_inside == "mail" or (not named_inside and seems_mail)):
+            return MailLayout.of(name, content.estimate_size(size), settings.encoding)
         if content.type or content.is_packed or named not in COLUMNAR:
             check_is_text(content.start, content.type, content.name, settings.encoding)
-            named = given or format_by_name(content.name) or named
             size = content.estimate_size(size)
-            return _text_layout(streams, content.name, named, size, settings, known)
+            return _text_layout(streams, content.name, named_inside, size, settings, known)
     stream.seek(0)
     match columnar or named:
         case "parquet":
@@ -108,10 +115,10 @@ def _text_layout(
     if (
         is_lines
         or named in ("json", "jsonl")
-        or (named is None and re.match(r'\s*\[\s*[{"]', text))
+        or (named is None and re.match(r'\s*\[\s*(\[\s*)?[{"]', text))
     ):
         is_lines = is_lines or (named == "jsonl" and not text.lstrip().startswith("["))
-        return JsonLayout.of(stream, text, size, encoding, is_lines)
+        return JsonLayout.of(stream, text, size, is_lines, settings, known)
 
     dialect = find_dialect(text, known)
     table = DelimitedLayout.of(text, size, encoding, dialect, known, settings.header)

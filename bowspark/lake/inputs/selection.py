@@ -24,6 +24,7 @@ from bowspark.lake.inputs.comparisons import ORDERS, Comparison, compare
 from bowspark.lake.inputs.corpus import Corpus, Extent, Source
 from bowspark.lake.inputs.formats.memory import MemoryLayout
 from bowspark.lake.inputs.formats.parquet import ParquetLayout
+from bowspark.lake.inputs.members import with_members
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.inputs.reading import passing_rows, sample_values
 from bowspark.lake.inputs.sources import naming
@@ -56,6 +57,7 @@ def plan_sources(
     sampler: Sampler | None = None,
 ) -> Corpus:
     """Choose the columns of the sources and one type for each, and make the corpus."""
+    sources = [with_members(source, settings, wanted) for source in sources]
     if settings.where:
         sources = _with_tests(sources, keys, settings.where)
     choice = ColumnChoice(sources, settings, wanted, sampler or partial(sample_values, sources))
@@ -159,7 +161,8 @@ def _numbered_again(sources: list[Source]) -> Iterator[Source]:
         if "id" in tested:
             raise InputError("The test names id, but the data has no such column. Add one.")
         table = table_from_bytes(source.layout.content)
-        batches = (passing_rows(batch, source) for batch in table.to_batches())
+        own = replace(source, columns={name: name for name in tested})
+        batches = (passing_rows(rows.batch, source) for rows in own.read(source.parts[0]))
         passes = np.concatenate([np.zeros(0, bool), *batches])
         ids = pa.array(first + np.cumsum(passes) - 1)
         content = table_to_bytes(table.drop_columns("id").append_column("id", ids))
@@ -192,7 +195,8 @@ def _parquet_extents(source: Source, names: set[str]) -> dict[str, Extent]:
     layout = source.layout
     if type(layout) is not ParquetLayout or not layout.parts:
         return {}
-    kinds = {n: source.schema.field(n).type for n in names - layout.int96 - layout.old_calendar}
+    names = names - layout.int96 - layout.old_calendar - source.members.keys()
+    kinds = {name: source.schema.field(name).type for name in names}
     exact = (types.is_signed_integer, types.is_date32, types.is_timestamp)
     kinds = {name: kind for name, kind in kinds.items() if any(is_a(kind) for is_a in exact)}
     if not kinds:

@@ -21,6 +21,7 @@ from bowspark.lake.inputs.discovery import FoundFile
 from bowspark.lake.inputs.formats.document_files import DocumentFilesLayout
 from bowspark.lake.inputs.formats.fasttext import PREFIX
 from bowspark.lake.inputs.formats.grid import guessed_field
+from bowspark.lake.inputs.formats.mail import holds_several_messages, is_mail_name
 from bowspark.lake.inputs.formats.unpacking import is_about_the_data, is_archive_name, unpacked_name
 from bowspark.lake.inputs.layout import DamageError, Part
 from bowspark.lake.inputs.recognition import COLUMNAR, columnar_format, find_layout, format_by_name
@@ -55,6 +56,9 @@ def sort_files(files: list[FoundFile], settings: InputSettings) -> Sorted:
     others = [f for f in inside if not format_by_name(f.name) and not is_about_the_data(f.name)]
     if settings.format == "files":
         documents = [file for file in files if not is_about_the_data(file.name)]
+    elif settings.format == "mail":  # Single messages are too small to be a source each.
+        tables = [file for file in typed if format_by_name(file.name) == "mail"]
+        documents = others
     elif not typed and (settings.format != "auto" or all(is_archive_name(f.name) for f in others)):
         tables = others
     elif len(others) > len(typed) and not _holds_rows(others[-1]):
@@ -64,6 +68,12 @@ def sort_files(files: list[FoundFile], settings: InputSettings) -> Sorted:
         tables += [file for file in others if _holds_rows(file)]
     else:
         tables = typed + [file for file in others if _holds_rows(file)]
+    if settings.format == "auto":  # Mail is data, whatever the other files are.
+        taken = {file.name for file in tables + documents}
+        left_over = [file for file in inside if file.name not in taken]
+        tables += [file for file in left_over if format_by_name(file.name) == "mail"]
+        if any(format_by_name(file.name) == "mail" for file in tables):
+            documents += [file for file in left_over if is_mail_name(file.name)]
     if any(map(_folder, documents)):
         documents = [file for file in documents if _folder(file)]
     if settings.format != "files":
@@ -76,11 +86,14 @@ def sort_files(files: list[FoundFile], settings: InputSettings) -> Sorted:
     return Sorted(sorted(tables, key=lambda file: file.name), documents, notes)
 
 
-def document_sources(files: list[FoundFile], encoding: str) -> list[Source]:
+def document_sources(files: list[FoundFile], settings: InputSettings) -> list[Source]:
     """Group files that are each one document into sources, labelled by their folders' names."""
-    groups = defaultdict(list)
+    encoding, groups = settings.encoding, defaultdict(list)
     for file in files:
-        groups[posixpath.dirname(file.name)].append(file)
+        is_mail = settings.format == "mail" or (
+            settings.format == "auto" and is_mail_name(file.name)
+        )
+        groups[posixpath.dirname(file.name), is_mail].append(file)
     if deeper := sorted({posixpath.dirname(_folder(group[0])) for group in groups.values()} - {""}):
         raise InputError(
             f"The documents are in folders inside folders ({listing(deeper, 5)}), so their classes "
@@ -95,7 +108,7 @@ def document_sources(files: list[FoundFile], encoding: str) -> list[Source]:
     note = "Took each file for a document" + ", and its folder for its label" * (len(schema) > 1)
 
     sources = []
-    for folder, group in groups.items():
+    for (folder, is_mail), group in groups.items():
         for start in range(0, len(group), _FILES_IN_A_SOURCE):
             chunk = group[start : start + _FILES_IN_A_SOURCE]
             entries, names = tuple(file.entry for file in chunk), [file.name for file in chunk]
@@ -105,9 +118,10 @@ def document_sources(files: list[FoundFile], encoding: str) -> list[Source]:
                 notes=[f"{note}. --input-format reads them otherwise."],
                 encoding=encoding,
                 names=names,
-                label=labels[folder] or None,
+                label=labels[folder, is_mail] or None,
+                is_mail=is_mail,
             )
-            version = digest(identities(entries), names, encoding)
+            version = digest(identities(entries), names, encoding, *["mail"] * is_mail)
             sources.append(Source(names[0], chunk[0].partition, schema, version, entries, layout))
     return sources
 
@@ -133,9 +147,11 @@ def _holds_rows(file: FoundFile) -> bool:
     """
     name = posixpath.basename(file.name)
     with naming(file.entry.location), file.entry.location.open() as stream:
-        has_labels = stream.read(len(PREFIX)) == PREFIX.encode()
+        start = stream.read(len(PREFIX))
         stream.seek(0)
-        is_table = has_labels or columnar_format(stream) is not None
+        is_table = start == PREFIX.encode() or columnar_format(stream) is not None
+        # Thunderbird's mailboxes have no extension. A single message may start as they do.
+        is_table = is_table or ("." not in name and holds_several_messages(stream))
     return is_table or name.startswith("part-") or (bool(file.partition) and "." not in name)
 
 

@@ -85,7 +85,7 @@ class Snapshot:
         Its key then covers where those columns are stored, so that a change to any other
         column of the table costs nothing.
         """
-        used = [self.columns[name] for name in sorted({*source.columns.values()})]
+        used = [self.columns[name] for name in source.stored_columns()]
         mapping = list(map(_storage, used))
         if isinstance(layout := source.layout, TableFileLayout) and _is_large(source, layout):
             source = replace(source, layout=_by_row_group(source, layout, used))

@@ -31,7 +31,7 @@ from bowspark.lake.inputs.formats.table_files import TableFileLayout
 from bowspark.lake.inputs.layout import WHOLE, Opener, Rows
 from bowspark.lake.inputs.reading import as_documents, read_part
 from bowspark.lake.inputs.sources import naming
-from bowspark.lake.spark_types import portable, spark_schema
+from bowspark.lake.spark_types import leaf_types, portable, spark_schema
 from bowspark.lake.storage import Location
 
 CONTENT = "bowspark_content"
@@ -62,28 +62,43 @@ def input_frames(session: Session, corpus: Corpus) -> list[DataFrame]:
     """
     if corpus.table is not None:
         return [table_rows(session.tables[corpus.table], corpus)]
-    groups: dict[tuple[pa.Field, ...], list[Source]] = defaultdict(list)
+    groups: dict[tuple[tuple[pa.Field, ...], tuple[str, ...]], list[Source]] = defaultdict(list)
     others = []
     for source in corpus.sources:
         if _spark_decodes(source):
-            fields = (source.schema.field(name) for name in sorted({*source.columns.values()}))
+            fields = (source.schema.field(name) for name in source.stored_columns())
             stored = (f.with_type(portable(f.type)) for f in fields if f.type != pa.null())
-            groups[tuple(stored)].append(source)
+            used = (
+                n for n in {*source.columns.values()} if source.schema.field(n).type != pa.null()
+            )
+            groups[tuple(stored), tuple(sorted(used))].append(source)
         else:
             others.append(source)
     frames = [
-        _parquet_rows(session.spark_session(), sources, pa.schema(fields), session.parallelism())
-        for fields, sources in groups.items()
+        _parquet_rows(
+            session.spark_session(), sources, pa.schema(fields), used, session.parallelism()
+        )
+        for (fields, used), sources in groups.items()
     ]
     return frames + whole_file_frames(session, others)
 
 
 def _spark_decodes(source: Source) -> bool:
     layout = source.layout
-    is_suitable = isinstance(layout, ParquetLayout) and layout.beyond_spark.isdisjoint(
-        source.columns.values()
+    if not isinstance(layout, ParquetLayout) or _is_hidden(source):
+        return False
+    structs = {source.members[name][0] for name in source.members.keys() & source.columns.values()}
+    return layout.beyond_spark.isdisjoint(source.stored_columns()) and all(
+        _has_spark_type(source.schema.field(name).type) for name in structs
     )
-    return is_suitable and not _is_hidden(source)
+
+
+def _has_spark_type(struct: pa.DataType) -> bool:
+    """Tell whether Spark can be told a struct's whole type, even of the members that go unused."""
+    try:
+        return pa.null() not in leaf_types(portable(struct))
+    except TypeError:
+        return False
 
 
 def _is_hidden(source: Source) -> bool:
@@ -93,11 +108,15 @@ def _is_hidden(source: Source) -> bool:
 
 
 def _parquet_rows(
-    spark: SparkSession, sources: list[Source], schema: pa.Schema, parallelism: Parallelism
+    spark: SparkSession,
+    sources: list[Source],
+    schema: pa.Schema,
+    used: Sequence[str],
+    parallelism: Parallelism,
 ) -> DataFrame:
     """Read Parquet files whose used columns have the same names and types."""
     rows = read_parquet(spark, [s.entries[0].location for s in sources], schema).select(
-        *(column(name).alias(coded_name(name)) for name in schema.names),
+        *(column(*sources[0].path_of(name)).alias(coded_name(name)) for name in used),
         functions.col("_metadata.file_path").alias(ORIGIN),
         functions.col("_metadata.row_index").alias(ROW_NUMBER),
     )
@@ -174,7 +193,7 @@ def _too_large(source: Source) -> InputError:
     elif not isinstance(layout, ParquetLayout):
         what = "a file that is not Parquet when Spark reads it"
         remedy = "Split it, convert it with `bowspark ingest`"
-    elif columns := layout.beyond_spark.intersection(source.columns.values()):
+    elif columns := layout.beyond_spark.intersection(source.stored_columns()):
         what = f"a file in which Spark cannot decode a column exactly ({listing(sorted(columns))})"
         remedy = "Split it, rewrite it with Snappy and timestamps in microseconds"
     else:

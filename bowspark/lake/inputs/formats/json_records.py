@@ -1,9 +1,10 @@
-"""Read JSON Lines, and JSON documents that hold a list of records."""
+"""Read JSON Lines, and JSON documents that hold a list of records or of arrays."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
@@ -11,11 +12,17 @@ import pyarrow as pa
 
 from bowspark.errors import UnreadableError
 from bowspark.features.irregular import Irregular
-from bowspark.lake.inputs.formats.text_files import decoded, whole_lines
+from bowspark.lake.inputs.formats.text_files import HEAD_CHARACTERS, decoded, whole_lines
 from bowspark.lake.inputs.layout import STREAM_READERS, DamageError, Layout, Opener, Part, Rows
+from bowspark.lake.inputs.names import simplified
+from bowspark.settings import InputSettings
 
 _MOST_DOCUMENT_CHARACTERS = 256 * 10**6
 _BATCH_ROWS = 10_000
+_NAMING_ROWS = 1_000
+_MOST_FIELDS = 10_000
+_PARSER = json.JSONDecoder(strict=False)  # With an option, `loads` would make one for each line.
+_BLANK = object()  # The item of a blank line.
 Record = dict[str, Any]
 
 
@@ -26,7 +33,67 @@ def is_json_lines(head: str) -> bool:
         value = json.loads(first, strict=False)
     except (ValueError, RecursionError):
         return False
+    if isinstance(value, list):
+        return str in map(type, value) and rest.lstrip().startswith("[")
     return isinstance(value, dict) and bool(rest.strip() or _table_in(value) is None)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """The names of the cells, in a file whose records are arrays such as ["text", "label"]."""
+
+    names: tuple[str, ...] = ()
+    header_at: int = 0  # The number of the item that is the header, if one is.
+
+    @classmethod
+    def of(cls, items: list[Any], known: set[str], header: bool | None) -> "_Cells":
+        """Name them by a header, as a text and a label if they are pairs, or else by number."""
+        rows = [item for item in items[:_NAMING_ROWS] if isinstance(item, list)]
+        if not rows:
+            return cls()
+        first = rows[0]
+        are_names = all(isinstance(cell, str) for cell in first) and len({*first}) == len(first)
+        # "message" may be a label too, but then it occurs again.
+        is_unique = all(a != b for row in rows[1:] for a, b in zip(first, row, strict=False))
+        if header is None:
+            header = are_names and is_unique and not known.isdisjoint(map(simplified, first))
+        if header:
+            return cls(tuple(map(str, first)), items.index(first) + 1)
+        if len(first) != 2:
+            return cls(tuple(str(number + 1) for number in range(len(first))))
+        left, right = (
+            sum(len(row[n]) for row in rows if n < len(row) and isinstance(row[n], str))
+            for n in (0, 1)
+        )
+        is_label_first = right > 2 * left
+        return cls(("label", "text") if is_label_first else ("text", "label"))
+
+    def notes(self) -> list[str]:
+        """Say what was guessed."""
+        if self.header_at or len(self.names) != 2:
+            return []
+        return [f"Took each pair for a {self.names[0]} and then a {self.names[1]}."]
+
+    def records(self, items: list[Any], before: int, unit: str) -> list[Record | None]:
+        """Make a flat record of each item, or None of a blank line and of the header."""
+        return [
+            None if item is _BLANK or number == self.header_at else self._record(item, unit, number)
+            for number, item in enumerate(items, before + 1)
+        ]
+
+    def _record(self, value: Any, unit: str, number: int) -> Record:
+        if isinstance(value, str):
+            return {"text": value}
+        if isinstance(value, list) and self.names:
+            if len(value) != len(self.names):
+                raise DamageError(
+                    f"{unit} {number:,} has {len(value):,} values, where the first has "
+                    f"{len(self.names):,}"
+                )
+            value = dict(zip(self.names, value, strict=True))
+        if not isinstance(value, dict):
+            raise DamageError(f"{unit} {number:,} is not a JSON object")
+        return dict(_flat(value, "")) if dict in map(type, value.values()) else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,41 +102,77 @@ class JsonLayout(Layout):
 
     encoding: str
     is_lines: bool
+    cells: _Cells
+    knows_all_fields: bool  # Otherwise `schema` is that of the first lines.
 
     @classmethod
     def of(
-        cls, stream: IO[bytes], head: str, size: int, encoding: str, is_lines: bool
+        cls,
+        stream: IO[bytes],
+        head: str,
+        size: int,
+        is_lines: bool,
+        settings: InputSettings,
+        known: set[str],
     ) -> "JsonLayout":
         """Find the columns and their types, from the first lines or else the whole document."""
-        records = _lines(head, 0) if is_lines else _document(stream, encoding)
-        columns: dict[str, list[Any]] = {}
-        for record in filter(None, records):
-            for name, value in record.items():
-                columns.setdefault(name, []).append(value)
-        schema = pa.schema({name: _type(values) for name, values in columns.items()})
-        return cls(
-            schema=schema,
+        items = _lines(head, 0) if is_lines else _document(stream, settings.encoding)
+        cells = _Cells.of(items, known, settings.header)
+        layout = cls(
+            schema=pa.schema([]),
             parts=[Part(size, most_readers=STREAM_READERS if is_lines else 1)],
-            encoding=encoding,
+            notes=cells.notes(),
+            encoding=settings.encoding,
             is_lines=is_lines,
+            cells=cells,
+            knows_all_fields=not is_lines or len(head) <= HEAD_CHARACTERS // 2,
         )
+        records = (record for chunk in layout._records([items]) for record in chunk)
+        return replace(layout, schema=pa.schema(_types(records)))
+
+    def whole_schema(self, stream: IO[bytes], sought: Container[str] | None) -> pa.Schema:
+        """Add to `schema` the fields of all later lines, or those whose simple name is sought."""
+        kinds = dict(zip(self.schema.names, self.schema.types, strict=True))
+        with suppress(DamageError):  # The scan finds it, and names all damage at once.
+            for records in self._records(self._items(stream)):
+                for name, kind in _types(records).items():
+                    if name in kinds or sought is None or simplified(name) in sought:
+                        kinds[name] = _wider(kinds.get(name, kind), kind)
+                if len(kinds) > max(_MOST_FIELDS, len(self.schema)):
+                    raise UnreadableError(
+                        f"its records have over {_MOST_FIELDS:,} distinct fields, which is the "
+                        "limit. Name those that you need with --keep."
+                    )
+        return pa.schema(kinds)
 
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
         with opener(0) as stream:
             done = 0
-            if self.is_lines:
-                chunks = (_lines(text, done) for text in whole_lines(stream, self.encoding))
-            else:
-                every = _document(stream, self.encoding)
-                chunks = (every[n : n + _BATCH_ROWS] for n in range(0, len(every), _BATCH_ROWS))
-            for records in chunks:
+            for records in self._records(self._items(stream)):
                 numbers = np.flatnonzero([record is not None for record in records]) + done + 1
                 present = [record for record in records if record is not None]
                 batch = {name: self._column(present, name) for name in columns.values()}
-                yield Rows(
-                    pa.record_batch(batch), numbers, {Irregular.BLANK: len(records) - len(present)}
-                )
+                has_header = done < self.cells.header_at <= done + len(records)
+                blank = len(records) - len(present) - has_header
+                yield Rows(pa.record_batch(batch), numbers, {Irregular.BLANK: blank})
                 done += len(records)
+
+    def _items(self, stream: IO[bytes]) -> Iterator[list[Any]]:
+        """Parse the file in chunks, with an item for each line or each element of the document."""
+        if not self.is_lines:
+            every = _document(stream, self.encoding)
+            yield from (every[n : n + _BATCH_ROWS] for n in range(0, len(every), _BATCH_ROWS))
+            return
+        done = 0
+        for text in whole_lines(stream, self.encoding):
+            yield (items := _lines(text, done))
+            done += len(items)
+
+    def _records(self, chunks: Iterable[list[Any]]) -> Iterator[list[Record | None]]:
+        done = 0
+        for items in chunks:
+            yield self.cells.records(items, done, "line" if self.is_lines else "item")
+            done += len(items)
 
     def _column(self, records: list[Record], name: str) -> pa.Array:
         """Gather one column's values from the records.
@@ -91,6 +194,23 @@ def _text(value: Any) -> bytes | None:
     return None if value is None or value != value else json.dumps(value).encode()
 
 
+def _types(records: Iterable[Record | None]) -> dict[str, pa.DataType]:
+    columns: dict[str, list[Any]] = defaultdict(list)
+    for record in filter(None, records):
+        for name, value in record.items():
+            columns[name].append(value)
+    return {name: _type(values) for name, values in columns.items()}
+
+
+def _wider(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    """Find a type that holds the values of both. Text holds any."""
+    try:
+        both = [pa.schema({"": kind}) for kind in (first, second)]
+        return pa.unify_schemas(both, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return pa.string()
+
+
 def _type(values: list[Any]) -> pa.DataType:
     try:
         return pa.array(values, from_pandas=True).type
@@ -98,12 +218,12 @@ def _type(values: list[Any]) -> pa.DataType:
         return pa.string()
 
 
-def _lines(text: str, before: int) -> list[Record | None]:
+def _lines(text: str, before: int) -> list[Any]:
     lines = enumerate(text.split("\n")[:-1], before + 1)
-    return [_record(_loads(line, n), f"line {n:,}") if line.strip() else None for n, line in lines]
+    return [_loads(line, number) if line.strip() else _BLANK for number, line in lines]
 
 
-def _document(stream: IO[bytes], encoding: str) -> list[Record | None]:
+def _document(stream: IO[bytes], encoding: str) -> list[Any]:
     pieces, size = [], 0
     for text in decoded(stream, encoding):
         pieces.append(text)
@@ -113,13 +233,12 @@ def _document(stream: IO[bytes], encoding: str) -> list[Record | None]:
             )
     value = _loads("".join(pieces), 1)
     items = value if isinstance(value, list) else _table_in(value)
-    items = [value] if items is None else items
-    return [_record(item, f"item {n:,}") for n, item in enumerate(items, 1)]
+    return [value] if items is None else items
 
 
 def _loads(text: str, first_line: int) -> Any:
     try:
-        return json.loads(text, strict=False)
+        return _PARSER.decode(text)
     except (ValueError, RecursionError) as error:
         line = first_line + getattr(error, "lineno", 1) - 1
         raise DamageError(f"line {line:,} is not JSON ({getattr(error, 'msg', error)})") from None
@@ -131,21 +250,15 @@ def _table_in(value: Any) -> list[Any] | None:
         return None
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         return [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
-    lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    # Beside other keys, a list of arrays is more likely a column of lists than the table.
+    kinds = (dict, list) if len(value) == 1 else dict
+    lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], kinds)]
     if len(lists) == 1 and "text" not in value:
         return lists[0]
     columns = [list(v.values()) if isinstance(v, dict) else v for v in value.values()]
     if all(isinstance(v, list) for v in columns) and len({len(v) for v in columns}) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
     return None
-
-
-def _record(value: Any, place: str) -> Record:
-    if isinstance(value, str):
-        return {"text": value}
-    if not isinstance(value, dict):
-        raise DamageError(f"{place} is not a JSON object")
-    return dict(_flat(value, "")) if dict in map(type, value.values()) else value
 
 
 def _flat(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
