@@ -11,7 +11,6 @@ from typing import Generic, TypeVar
 import mmh3
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy.sparse import csr_matrix
 
@@ -107,13 +106,22 @@ def _check(content: pa.Buffer) -> int:
 
 
 def _section(tables: Sequence[pa.Table], compression: str | None = None) -> pa.Buffer:
-    """Write tables one after another, each as an Arrow stream."""
-    sink = pa.BufferOutputStream()
+    """Write tables one after another, each as an Arrow stream.
+
+    The size is found first, since a buffer that grows would take twice the memory. It is NumPy's,
+    which counting has just freed.
+    """
     options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
-    for table in tables:
-        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-            writer.write_table(table)
-    return sink.getvalue()
+
+    def write(sink: pa.NativeFile) -> int:
+        for table in tables:
+            with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+                writer.write_table(table)
+        return sink.tell()
+
+    content = pa.py_buffer(np.empty(write(pa.MockOutputStream()), np.uint8))
+    write(pa.FixedSizeBufferWriter(content))
+    return content
 
 
 def _tables(section: pa.Buffer) -> list[pa.Table]:
@@ -130,11 +138,14 @@ def _cell_tables(matrix: csr_matrix) -> list[pa.Table]:
     A row's columns are sorted, so their high halves come in runs. Few counts need a second byte.
     """
     columns, counts = matrix.indices, matrix.data
-    runs = pc.run_end_encode(pa.array(columns & ~0xFFFF))
+    highs = np.right_shift(columns, 16, out=np.empty(len(columns), np.uint16), casting="unsafe")
+    is_end = np.ones(len(highs), bool)
+    np.not_equal(highs[:-1], highs[1:], out=is_end[:-1])
+    ends = np.flatnonzero(is_end).astype(np.int32)
     large = np.flatnonzero(counts > _LARGEST_BYTE)
     return [
         pa.table({"offset": matrix.indptr}),
-        pa.table({"high": runs.values, "end": runs.run_ends}),
+        pa.table({"high": highs[ends].astype(np.int32) << 16, "end": ends + 1}),
         pa.table({"low": columns.astype(np.uint16), "n": counts.astype(np.uint8, copy=False)}),
         pa.table({"cell": large, "n": counts[large].astype(np.int64)}),
     ]
