@@ -78,7 +78,9 @@ class Votes:
     def only(self, sources: Container[int]) -> "Votes":
         """Keep the votes that came from these sources."""
         kept = {key: vote for key, vote in self.by_hash.items() if vote.source in sources}
-        return Votes(kept, self.ceiling)
+        # A ceiling that is the hash of a text must go with that text, which may have been erased.
+        is_gone = self.ceiling in self.by_hash and self.ceiling not in kept
+        return Votes(kept, max(kept, default=0) if is_gone else self.ceiling)
 
     def choice(self, previous: Language | None = None) -> LanguageChoice:
         """Choose the language of most texts, or else English. A near tie keeps `previous`."""

@@ -65,6 +65,8 @@ def _updated_votes(job: Job, corpus: Corpus, text: TextSettings, file: Location)
     votes, most = poll.votes.only(keys), poll.most_votes
     can_wait = not unread.sources or unread.size < _MOST_UNREAD * corpus.size
     if can_wait and len(votes.by_hash) >= most / 2:
+        if votes != poll.votes:  # No hash of an erased text may stay.
+            file.write_json(_Poll(sorted(known & keys), votes, most))
         return votes
     votes = _with_votes_of(job, unread, text, votes)
     if len(votes.by_hash) < most / 2:  # Most of the lake has gone, and too few votes are left.

@@ -43,14 +43,17 @@ def make_and_publish(job: Job, request: Request, store: RunStore, make: MakeRun)
         # Sweep before the run too: what a dead run left may fill the disk.
         _sweep(store, cache, lease)
         try:
-            return publish(job, request, store, cache, lease, make)
+            outcome = publish(job, request, store, cache, lease, make)
         except DamagedCountsError as error:
             log.warning(f"{error} They are being rebuilt.")
             cache.forget()
             _sweep(store, cache, lease)
-            return publish(job, request, store, cache, lease, make)
+            outcome = publish(job, request, store, cache, lease, make)
         finally:
             _sweep(store, cache, lease)
+        if keep := request.settings.runs.keep_vectors:  # Also after a run that is held back.
+            store.prune_vectors(keep, lease)
+        return outcome
 
 
 def publish(
@@ -66,9 +69,12 @@ def publish(
         forget_other_sources(job, request.corpus, cache)
     folder = store.folder(lease.run)
     run = found or Run(folder, make(job, request, cache, folder))
-    was_published = before is not None and before.run == run.name
-
     held_back = objections(job, request, cache, run, store)
+    if found and found.has_deleted_vectors() and not (held_back or (before and before.pinned)):
+        # It would be published, and a published run must have the vectors that were asked for.
+        found, run = None, Run(folder, make(job, request, cache, folder))
+        held_back = objections(job, request, cache, run, store)
+    was_published = before is not None and before.run == run.name
     job.progress.step(None, "publish")
     if not found:
         run = replace(run, manifest=replace(run.manifest, seconds=job.progress.seconds()))

@@ -224,10 +224,11 @@ class GateSettings:
 
 @dataclass(frozen=True)
 class RunsSettings:
-    """The `runs` section: how many good runs to keep."""
+    """The `runs` section: how many good runs to keep, and how many of them keep their vectors."""
 
     keep: Annotated[int | None, Within(1)] = None
     purge: bool = False
+    keep_vectors: Annotated[int | None, Within(1)] = None
 
 
 @dataclass(frozen=True)

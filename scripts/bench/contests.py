@@ -1,7 +1,5 @@
 """Whole-process contests: one command of ours against one of a peer's."""
 
-import os
-import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +8,6 @@ from pathlib import Path
 
 import shapes
 from bench_files import BOWSPARK, DATAFRAMES, EMBEDDED, HERE, SPARK, Bench, Command, Table
-from make_lake import DAYS
 from measuring import measure, medians
 
 
@@ -69,19 +66,6 @@ def _mllib_predict(bench: Bench) -> list[object]:
 
 def _submitted(bench: Bench) -> list[object]:
     return bench.submit(*bench.train(bench.lake(1000))[len(BOWSPARK) :])
-
-
-def _next_night(bench: Bench) -> list[object]:
-    """Train on the lake, then add a thirty-second more as a new day."""
-    lake, out = bench.fresh("growing"), bench.fresh("ours")
-    shutil.copytree(bench.lake(4000), lake, copy_function=os.link)
-    command = bench.train(lake, *SPARK, "--no-vectors", out=out)
-    measure(command)
-    (lake / "day=2026-02-01").mkdir()
-    added = replace(bench, seed=bench.seed + 1).lake(4000 / 32)
-    for file in sorted(added.rglob("*.parquet"))[:DAYS]:  # The generator adds a file past the size.
-        os.link(file, lake / "day=2026-02-01" / file.name)
-    return command
 
 
 def _with_model(command: str, engine: Sequence[str], bench: Bench) -> list[object]:
@@ -167,12 +151,6 @@ TARGETS = {
 OTHERS = {
     "unique": _on_spark(
         "100 MB, most words made unique", _Lake(100, shape=shapes.unique_words), None
-    ),
-    "incremental": Contest(
-        "Spark, 4 GB, a thirty-second added",
-        "our full run",
-        _next_night,
-        _ours(_Lake(4000), *SPARK, "--no-vectors"),
     ),
     "audit": _against_our("audit", "train", SPARK, 2),
     "embedded-audit": _against_our("audit", "train", EMBEDDED, 2),

@@ -14,6 +14,7 @@ from contests import CONTESTS, TARGETS, contest_table
 from decisions import decisions_table
 from in_process import library_table, options_table
 from interfaces import interfaces_table
+from nights import ENGINES, GIGABYTES, disk_table, night_table
 from scaling import SMALL_DRIVER, help_table, shapes_table, size_table, traffic_table
 from shapes import unique_words
 from tables import tables_table
@@ -31,6 +32,13 @@ TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
     "frame-shapes": partial(shapes_table, (*SMALL_DRIVER, *DATAFRAMES)),
     "unique-size": partial(size_table, SMALL_DRIVER, 100, unique_words),
     "embedded-unique-size": partial(size_table, EMBEDDED, 100, unique_words),
+    "night": partial(night_table, [*ENGINES], GIGABYTES),
+    **{
+        f"night-{engine}-{size}": partial(night_table, [engine], [size])
+        for engine in ENGINES
+        for size in GIGABYTES
+    },
+    "night-disk": disk_table,
     "interfaces": interfaces_table,
     "options": options_table,
     "library": library_table,

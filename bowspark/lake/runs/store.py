@@ -25,6 +25,7 @@ from bowspark.models.model import Model
 MANIFEST = "manifest.json"
 _POINTER, _PIN = "current.json", "pinned.json"
 _TRAINED_TEXTS = "trained_texts"
+_VECTORS, _VECTORS_DELETED = "vectors", "vectors_deleted.txt"
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,23 @@ class Run:
         return None
 
     def has_all_its_data(self) -> bool:
-        """Say whether the vectors and the other Parquet output are as large as they were."""
-        stored = self.manifest.data_bytes
+        """Say whether the vectors and the other Parquet output are as large as they were.
+
+        Vectors that were deleted on purpose are not missed.
+        """
+        stored = dict(self.manifest.data_bytes)
+        if self.has_deleted_vectors():
+            stored.pop(_VECTORS, None)
         return all(parquet_bytes(self.folder / name) == size for name, size in stored.items())
+
+    def has_deleted_vectors(self) -> bool:
+        """Say whether `runs.keep_vectors` has taken the run's vectors."""
+        return (self.folder / _VECTORS_DELETED).exists()
+
+    def delete_vectors(self) -> None:
+        """Delete the vectors. The note of it comes first, so that a kill leaves no damaged run."""
+        (self.folder / _VECTORS_DELETED).write_bytes(b"Deleted because of runs.keep_vectors.\n")
+        (self.folder / _VECTORS).delete()
 
     def _reader(self, folder: str) -> FolderReader:
         return FolderReader.of(self.folder / folder, self.manifest.format_version)
@@ -228,6 +243,26 @@ class RunStore:
                 self.folder(name).delete()
                 deleted.append(name)
         return deleted
+
+    def prune_vectors(self, keep: int, lease: Lease) -> None:
+        """Leave vectors in `keep` runs: the published one, and the newest that passed the gate.
+
+        Live runs keep theirs too, since they may yet be published.
+        """
+        pointer = self.pointer()
+        holders = self.readable(
+            [n for n in self.names()[::-1] if (self.folder(n) / _VECTORS).exists()]
+        )
+        others_to_keep = keep - 1
+        for run in holders:
+            if run.has_deleted_vectors():  # A kill interrupted that.
+                run.delete_vectors()
+            elif pointer and run.name == pointer.run:
+                continue
+            elif others_to_keep and not run.manifest.held_back:
+                others_to_keep -= 1
+            elif run.name not in self._in_use(lease):
+                run.delete_vectors()
 
     def sweep(self, lease: Lease) -> None:
         """Delete what runs that died left behind."""

@@ -39,6 +39,13 @@ class StoredVectors:
     @classmethod
     def of(cls, run: Run) -> "StoredVectors":
         """List a run's vector files, or raise if there are none or some are missing."""
+        if run.has_deleted_vectors():
+            raise InputError(
+                f"The vectors of {run.folder} were deleted because of runs.keep_vectors. Its model "
+                "still works, and `bowspark transform` makes vectors with it. For this command, "
+                "give a run that has vectors, or train again (after `release`, if a rollback is "
+                "pinned)."
+            )
         found = (entry for entry in (run.folder / "vectors").files())
         files = sorted(
             (f for f in found if f.location.name.endswith(".parquet")),
