@@ -273,10 +273,10 @@ def _leaderboard(result: "TrainResult") -> None:
     from bowspark.settings.saving import describe_changes
 
     rows = [
-        (f"{p.accuracy:.2%}", f"{p.rows:,}", describe_changes(p.changes))
-        for p in result.leaderboard
+        (f"{p.figure:.2%}", f"{p.rows:,}", describe_changes(p.changes)) for p in result.leaderboard
     ]
-    table(("accuracy", "validated on", "settings"), rows[:_LISTED_PLACES], left=(2,))
+    metric = result.leaderboard[0].metric_name
+    table((metric, "validated on", "settings"), rows[:_LISTED_PLACES], left=(2,))
     click.echo()
 
 

@@ -80,8 +80,27 @@ def _best_dual(loss: int, dual: float, margin: float, length: float, cost: float
             if abs(step) < _NEGLIGIBLE:
                 break
         return (new_margin - without_row) / length
+    if loss == Loss.SQUARED_HINGE and dual == 0 and margin >= 1:  # The usual case, by far.
+        return 0.0
     best = dual + (1 - margin - dual / (2 * cost)) / (length + 1 / (2 * cost))
     return best if loss == Loss.SQUARED else max(best, 0.0)
+
+
+@register_jitable
+def _add_scores(scores: Singles, terms: Ints, values: Singles, weights: Singles) -> None:
+    """Add one row's terms to its scores. Four at a time, the reads of their weights overlap."""
+    whole = len(terms) - len(terms) % 4
+    for n in range(0, whole, 4):
+        # Unsigned, so that Numba does not check each index for counting from the end.
+        a, b = np.uint32(terms[n]), np.uint32(terms[n + 1])
+        c, d = np.uint32(terms[n + 2]), np.uint32(terms[n + 3])
+        of_a, of_b, of_c, of_d = values[n], values[n + 1], values[n + 2], values[n + 3]
+        for k in range(len(scores)):
+            first_two = of_a * weights[a, k] + of_b * weights[b, k]
+            scores[k] += first_two + (of_c * weights[c, k] + of_d * weights[d, k])
+    for n in range(whole, len(terms)):
+        for k in range(len(scores)):
+            scores[k] += values[n] * weights[np.uint32(terms[n]), k]
 
 
 @_compiled
@@ -89,8 +108,9 @@ def descend(
     loss: int,
     order: Ints,
     offsets: Ints,
-    terms: Ints,
-    values: Singles,
+    all_terms: Ints,
+    all_values: Singles,
+    lengths: Singles,
     target_offsets: Ints,
     target_classes: Ints,
     row_costs: Floats,
@@ -103,53 +123,44 @@ def descend(
 ) -> float:
     """Visit the rows in this order, and update `weights`, `bias` and `duals` in place.
 
-    `scales` is empty, or has the square of a factor on each term's value for each class. `scratch`
-    has four rows like `bias`. Return how far the visits moved their scores, as a sum of squares.
+    `scales` is empty, or has the square of a factor on each term's value for each class. `lengths`
+    has each row's squared length, which with scales is one for each class. `scratch` has three rows
+    like `bias`. Return how far the visits moved their scores, as a sum of squares.
     """
     classes, is_scaled, moved = len(bias), len(scales) > 0, 0.0
-    scores, lengths, signs, steps = scratch[0], scratch[1], scratch[2], scratch[3]
+    scores, signs, steps = scratch[0], scratch[1], scratch[2]
     for row in order:
-        # Unsigned, so that Numba does not check each index for counting from the end.
-        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        length = np.float32(1)  # The bias is the weight of a term that every row has once.
+        terms = all_terms[offsets[row] : offsets[row + 1]]
+        values = all_values[offsets[row] : offsets[row + 1]]
         for k in range(classes):
-            scores[k], lengths[k], signs[k] = bias[k], 1, -1
+            scores[k], signs[k], steps[k] = bias[k], -1, 0
         for cell in range(target_offsets[row], target_offsets[row + 1]):
             signs[target_classes[cell]] = 1
-        for cell in range(start, stop):
-            term, value = np.uint32(terms[cell]), values[cell]
-            length += value * value
-            for k in range(classes):
-                scores[k] += value * weights[term, k]
-            if is_scaled:
-                for k in range(classes):
-                    lengths[k] += value * value * scales[term, k]
+        _add_scores(scores, terms, values, weights)
 
         changed = 0
         for k in range(classes):
-            own_length = lengths[k] if is_scaled else length
+            # The bias is the weight of a term that every row has once.
+            length, dual = lengths[row, k if is_scaled else 0] + 1, duals[row, k]
             cost = row_costs[row] * (positive_costs[k] if signs[k] > 0 else 1.0)
-            dual = duals[row, k]
-            step = _best_dual(loss, dual, signs[k] * scores[k], own_length, cost) - dual
-            steps[k] = 0
-            if abs(step) * own_length > _NEGLIGIBLE:
+            step = _best_dual(loss, dual, signs[k] * scores[k], length, cost) - dual
+            if abs(step) * length > _NEGLIGIBLE:
                 duals[row, k] += step
                 steps[k] = signs[k] * step
                 bias[k] += steps[k]
-                moved += (step * own_length) ** 2
+                moved += (step * length) ** 2
                 changed += 1
 
-        if is_scaled or changed * 8 < classes + 16:
+        if is_scaled or changed * 8 < classes + 16:  # Few enough to be quicker one by one.
             for k in range(classes):
                 change = steps[k]
-                if change != 0:
-                    for cell in range(start, stop):
-                        term = np.uint32(terms[cell])
-                        scale = scales[term, k] if is_scaled else np.float32(1)
-                        weights[term, k] += change * values[cell] * scale
+                for n in range(len(terms) if change else 0):
+                    term = np.uint32(terms[n])
+                    scale = scales[term, k] if is_scaled else np.float32(1)
+                    weights[term, k] += change * values[n] * scale
         else:
-            for cell in range(start, stop):
-                term, value = np.uint32(terms[cell]), values[cell]
+            for n in range(len(terms)):
+                term, value = np.uint32(terms[n]), values[n]
                 for k in range(classes):
                     weights[term, k] += value * steps[k]
     return moved

@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 from bowspark.arrays import Floats, Ints, Singles
 from bowspark.features.counts import sparse_rows
 from bowspark.features.vectorizer import Vectorizer
+from bowspark.features.weighting import row_sums
 from bowspark.models.examples import Examples
 from bowspark.models.linear import LinearScorer
 from bowspark.settings import ModelSettings
@@ -16,6 +17,7 @@ _LEAST_PASSES, _MOST_PASSES = 5, 30
 _WORK_FOR_MORE_PASSES = 10**9  # Only a fit that stays below this makes more than the least.
 _CONVERGED = 0.003  # Of how far the first pass moved the scores.
 _SNAPSHOTS = 6
+_FEW_CLASSES = 8
 # A shard has less evidence for each term than the corpus, so the same cost would shrink it more.
 _SHARD_COST = 2.0
 
@@ -23,6 +25,14 @@ _SHARD_COST = 2.0
 def work_of_a_pass(cells: int, columns: int) -> int:
     """Estimate the work of one pass. Reading a cell takes as long as scoring it for 8 classes."""
     return cells * (columns + 8)
+
+
+def class_sums(vectors: csr_matrix, targets: csr_matrix, copies: Ints) -> Floats:
+    """Add up the rows of each class, into a row for each term and a column for each class."""
+    counted = targets.multiply(copies[:, None].astype(float))
+    if targets.shape[1] <= _FEW_CLASSES:  # Then the dense product is several times as fast.
+        return vectors.T @ counted.toarray()
+    return (counted.T.tocsr() @ vectors).T.toarray(order="C")
 
 
 def log_count_ratios(inside: Floats, everywhere: Floats) -> Floats:
@@ -173,6 +183,7 @@ class _Fit:
         self._scales = np.zeros((0, columns), np.float32)
         if problem.ratio_sizes is not None:
             self._scales = self._squared_ratios(rows.copies, problem.ratio_sizes[self.terms])
+        self._lengths = self._squared_lengths()
         self.weights = np.zeros((len(self.terms), columns), np.float32)
         self.bias = np.full(columns, problem.first_bias)
         self._duals = np.zeros((len(rows), columns), np.float32)
@@ -221,6 +232,7 @@ class _Fit:
             vectors.indptr,
             vectors.indices,
             vectors.data,
+            self._lengths,
             targets.indptr.astype(np.int32),
             targets.indices.astype(np.int32),
             self._row_costs,
@@ -229,17 +241,22 @@ class _Fit:
             self.weights,
             self.bias,
             self._duals,
-            np.zeros((4, len(self.bias)), np.float32),
+            np.zeros((3, len(self.bias)), np.float32),
         )
+
+    def _squared_lengths(self) -> Singles:
+        squares = self._vectors.data**2
+        if len(self._scales):
+            return self._with_values(squares) @ self._scales
+        return row_sums(squares, self._vectors.indptr).astype(np.float32)[:, None]
 
     def _squared_ratios(self, copies: Ints, sizes: Floats) -> Singles:
         """Find the factors that turn each term's size into its log-count ratio for each class.
 
         They come from this fit's own rows, so that a row that is left out cannot shape them.
         """
-        presence = self._with_values(np.repeat(copies.astype(float), np.diff(self._vectors.indptr)))
-        inside = (self._targets.T @ presence).T.toarray(order="C")
-        ratios = log_count_ratios(inside, np.asarray(presence.sum(axis=0)).ravel())
+        presence = self._with_values(np.ones(self._vectors.nnz))
+        ratios = log_count_ratios(class_sums(presence, self._targets, copies), presence.T @ copies)
         return ((ratios / np.maximum(sizes, 1e-6)[:, None]) ** 2).astype(np.float32)
 
     def _with_values(self, values: Floats | Singles) -> csr_matrix:
@@ -251,7 +268,7 @@ def _without_unused_terms(vectors: csr_matrix) -> tuple[Ints, csr_matrix]:
     """List the terms that occur, and give the vectors with a column for each of those alone."""
     occurs = np.zeros(vectors.shape[1], bool)
     occurs[vectors.indices] = True
-    columns = (np.cumsum(occurs, dtype=np.int32) - 1)[vectors.indices]
+    columns = (np.cumsum(occurs, dtype=np.int32) - 1).take(vectors.indices)
     terms = np.flatnonzero(occurs)
     values = vectors.data.astype(np.float32, copy=False)
     return terms, sparse_rows(values, columns, vectors.indptr, len(terms))

@@ -14,7 +14,10 @@ from bowspark.features.labels import RowLabels
 from bowspark.features.text_hashes import text_hashes
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.machine import usable_cores
+from bowspark.models.classifier import class_weights
+from bowspark.models.objective import Objective
 from bowspark.models.sample import sampled
+from bowspark.models.trials import Trials
 from bowspark.models.tuning import Placing, Search
 from bowspark.pipeline.job import Job
 from bowspark.settings import Settings
@@ -45,9 +48,17 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
     rows = _sample(documents, holdout, size) if size and size.rows else None
     if not (size and rows and 1 < len(RowLabels.of(rows).classes()) <= settings.model.max_classes):
         return Tuned(settings)  # There is nothing to validate on, and a later step says why.
+    labels = RowLabels.of(rows)
+    classes, model = labels.classes(), settings.model
+    targets, names = labels.indicator(classes), classes.to_pylist()
+    class_rows = targets.getnnz(axis=0).astype(float)
+    weights = class_weights(model.class_weights, names, class_rows, checked=False)
+    trials = Trials(whole(rows["text"]), targets, weights)
+    if not trials.folds:
+        return Tuned(settings)
+    objective = Objective.of(model, names, class_rows, weights)
     threads = min(usable_cores(), _MOST_THREADS)
-    search = Search(whole(rows["text"]), RowLabels.of(rows), settings, threads, size.longest)
-    leaderboard = search.leaderboard()
+    leaderboard = Search(trials, settings, objective, threads, size.longest).leaderboard()
     best = with_values(settings, leaderboard[0].changes)
     return Tuned(replace(best, text=self_contained(best.text)), leaderboard)
 

@@ -1,0 +1,96 @@
+"""Score a sample of training texts out of fold under any settings, as `--tune` must many times."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix
+
+from bowspark.arrays import Floats
+from bowspark.features.counts import sparse_rows
+from bowspark.features.in_memory import count_all, fit_vocabulary
+from bowspark.features.text_hashes import text_hashes
+from bowspark.features.vectorizer import Vectorizer
+from bowspark.features.vocabulary import Vocabulary
+from bowspark.models.examples import Examples
+from bowspark.models.folds import FOLDS, Folds, OutOfFold, can_validate, scored_fold
+from bowspark.models.naive_bayes import Evidence
+from bowspark.models.sample import Sample
+from bowspark.models.selection import Choice, Fold
+from bowspark.models.solvers import Problem, class_sums, log_count_ratios, ratio_sizes
+from bowspark.settings import Settings, TextSettings
+
+
+class Trials:
+    """Distinct texts with their targets and folds, and their counts under each text setting."""
+
+    def __init__(self, texts: pa.Array, targets: csr_matrix, class_weights: Floats) -> None:
+        self.class_weights = class_weights
+        rows = Examples.of(csr_matrix((len(texts), 1)), targets, text_hashes(texts))
+        distinct, copies = rows.distinct_rows()
+        self.texts, self.rows = texts.take(distinct), rows.take_distinct(distinct, copies)
+        self.class_rows = self.rows.targets.T @ copies.astype(float)
+        self.plan = Folds.of(FOLDS, len(texts), self.class_rows)
+        self.fold_of = self.plan.numbers(self.rows)
+        sizes = (copies[self.fold_of == number].sum() for number in range(FOLDS))
+        self.folds = [n for n, size in enumerate(sizes) if can_validate(size, len(texts))]
+        self._counted: dict[TextSettings, tuple[Vocabulary, csr_matrix]] = {}
+
+    def folds_with(self, rows: int) -> int:
+        """Say how many of the first folds it takes to validate on this many rows, at most all."""
+        sizes = np.cumsum([np.count_nonzero(self.fold_of == number) for number in self.folds])
+        return min(int(np.searchsorted(sizes, rows)) + 1, len(self.folds))
+
+    def count(self, settings: Settings) -> None:
+        """Count the texts as these settings say, unless that is done. Call it from one thread."""
+        if settings.text not in self._counted:
+            parts, cuts = count_all(self.texts, settings.text), settings.vocabulary
+            most = min(cuts.max_terms, settings.model.max_cells // len(self.class_weights))
+            vocabulary = fit_vocabulary(parts, replace(cuts, max_terms=max(most, 1)))
+            self._counted[settings.text] = (vocabulary, vocabulary.project_all(parts))
+
+    def trial(self, settings: Settings) -> "Trial":
+        """Weigh the counts as these settings say. They must have been counted."""
+        vocabulary, counts = self._counted[settings.text]
+        model = settings.model
+        vectorizer = Vectorizer.fit(vocabulary, settings, non_negative=model.is_naive_bayes)
+        if model.classifier == "nbsvm" and len(vocabulary):
+            presence = sparse_rows(
+                np.ones(counts.nnz), counts.indices, counts.indptr, len(vocabulary)
+            )
+            inside = class_sums(presence, self.rows.targets, self.rows.copies)
+            ratios = log_count_ratios(inside, presence.T @ self.rows.copies)
+            vectorizer = replace(vectorizer, idf=ratio_sizes(ratios))
+        return Trial(
+            self, vectorizer.weigh(counts), Problem.of(model, self.class_weights, vectorizer)
+        )
+
+
+class Trial:
+    """The sample's vectors under one set of settings, ready to be scored fold by fold."""
+
+    def __init__(self, trials: Trials, vectors: csr_matrix, problem: Problem) -> None:
+        self._trials, self._problem = trials, problem
+        self._rows = replace(trials.rows, vectors=vectors)
+
+    def solved(self, fold: int) -> OutOfFold:
+        """Score a fold with the classifier of the settings, which is not Naive Bayes."""
+        held = self._trials.fold_of == fold
+        return scored_fold(
+            self._problem, self._trials.plan, self._rows.filter(held), self._rows.filter(~held)
+        )
+
+    def bayes(self, fold: int, options: list[Choice]) -> list[OutOfFold]:
+        """Score a fold with each of these choices of Naive Bayes."""
+        held = self._rows.filter(self._trials.fold_of == fold)
+        others = Fold(
+            Sample(held.vectors, held.classes, held.text_hashes, held.copies), self._evidence
+        )
+        return [self._trials.plan.scored(held, others.scores(option)) for option in options]
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        rows, trials = self._rows, self._trials
+        sums = class_sums(rows.vectors, rows.targets, rows.copies)
+        return Evidence.of(sums, trials.class_rows, trials.class_weights)
