@@ -6,6 +6,8 @@ import numpy as np
 
 from bowspark.arrays import Ints, Mask
 from bowspark.models.decision import Decision
+from bowspark.models.folds import OutOfFold
+from bowspark.models.multilabel.calibration import judge_labels
 from bowspark.models.objective import Judgement, Objective, Validation
 
 
@@ -22,6 +24,12 @@ class Standing:
         judgement = objective.judge(validation)
         predicted = Decision(offsets=judgement.offsets).classes(validation.scores)
         return cls(judgement, predicted == validation.classes)
+
+    @classmethod
+    def of_lists(cls, scored: OutOfFold, metric: str) -> "Standing":
+        """Judge the scores of rows with several labels. A row is right if its top label is."""
+        is_right = scored.targets.toarray()[np.arange(len(scored)), scored.scores.argmax(axis=1)]
+        return cls(judge_labels(scored, metric), is_right > 0)
 
     @property
     def score(self) -> float:

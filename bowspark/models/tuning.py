@@ -31,7 +31,11 @@ Changes = dict[str, Any]
 
 _EVERY_WORD: Changes = {"text.stop_words": (), "text.punctuation": True, "text.min_length": 1}
 _PAIRS = _EVERY_WORD | {"text.ngrams": (1, 2), "weighting.ngram_weight": 0.5}
-_CHARACTERS = _PAIRS | {"text.char_ngrams": (2, 5), "text.char_with_words": True}
+_CHARACTERS = _PAIRS | {
+    "text.char_ngrams": (2, 5),
+    "text.char_with_words": True,
+    "weighting.ngram_weight": 1.0,  # The characters outweigh the pairs as it is.
+}
 _UNSTEMMED: Changes = {"text.stemmer": "none"}
 _SVM: Changes = {"model.classifier": "svm", "weighting.tf": "log", "model.strength": 0.5}
 _NBSVM: Changes = {"model.classifier": "nbsvm", "weighting.tf": "log", "model.strength": 1.0}
@@ -46,7 +50,7 @@ _REFINEMENTS: list[Changes] = [
 class Placing:
     """One line of the leaderboard: changes to the settings, and how they did on some rows."""
 
-    accuracy: float
+    accuracy: float | None  # None where rows have several labels.
     rows: int  # Leaders are validated on more rows than the others.
     changes: Changes
     metric: str = "accuracy"
@@ -60,7 +64,7 @@ class Placing:
     @property
     def figure(self) -> float:
         """The figure by which this line was ranked."""
-        return self.accuracy if self.score is None else self.score
+        return (self.accuracy or 0) if self.score is None else self.score
 
 
 @dataclass(eq=False)
@@ -211,14 +215,22 @@ class Search:
 
     def _settle_metric(self) -> None:
         """Turn the default metric to macro-F1, if the most accurate entry ignores a rare class."""
-        validations = (self._validation(entry.folds) for entry in self._entries if entry.folds)
-        self._objective = self._objective.settled(validations)
+        if not self._settings.model.multi_label:
+            scored = (entry.folds for entry in self._entries if entry.folds)
+            self._objective = self._objective.settled(map(self._validation, scored))
 
     def _standing(self, entry: _Entry) -> Standing:
         key = (entry, len(entry.folds))
         if key not in self._standings:
-            self._standings[key] = Standing.of(self._objective, self._validation(entry.folds))
+            self._standings[key] = self._judged(entry.folds)
         return self._standings[key]
+
+    def _judged(self, folds: list[OutOfFold]) -> Standing:
+        model = self._settings.model
+        if model.multi_label:
+            scored = OutOfFold.joined(folds, len(self._trials.class_weights))
+            return Standing.of_lists(scored, model.metric)
+        return Standing.of(self._objective, self._validation(folds))
 
     def _ranked(self) -> list[_Entry]:
         scored = (entry for entry in self._entries if entry.folds)
@@ -245,5 +257,8 @@ class Search:
                 "model.smoothing": best.smoothing,
             }
         weights = np.concatenate([fold.weights for fold in entry.folds])
+        if self._settings.model.multi_label:
+            metric = "macro_f1" if self._objective.metric == "macro_f1" else "micro_f1"
+            return Placing(None, len(weights), changes, metric, standing.score)
         accuracy = float(np.average(standing.is_right, weights=weights))
         return Placing(accuracy, len(weights), changes, self._objective.metric, standing.score)

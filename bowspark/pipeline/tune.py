@@ -46,10 +46,13 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
     holdout = Holdout(settings.training.holdout)
     size = documents.total(partial(_size, holdout))
     rows = _sample(documents, holdout, size) if size and size.rows else None
-    if not (size and rows and 1 < len(RowLabels.of(rows).classes()) <= settings.model.max_classes):
+    if not (size and rows):
         return Tuned(settings)  # There is nothing to validate on, and a later step says why.
-    labels = RowLabels.of(rows)
-    classes, model = labels.classes(), settings.model
+    labels, model = RowLabels.of(rows), settings.model
+    classes = labels.classes()
+    suit_model = len(classes) > 0 if model.multi_label else labels.has_one_a_row() and len(classes) > 1
+    if not suit_model or len(classes) > model.max_classes:
+        return Tuned(settings)  # A later step refuses these labels, or needs no choice.
     targets, names = labels.indicator(classes), classes.to_pylist()
     class_rows = targets.getnnz(axis=0).astype(float)
     weights = class_weights(model.class_weights, names, class_rows, checked=False)
@@ -85,7 +88,7 @@ class _Rows:
 def _training_rows(holdout: Holdout, documents: Documents) -> pa.Table:
     texts, _ = checked_texts(documents)
     hashes, labels = text_hashes(texts), RowLabels.of(documents.rows)
-    table = pa.table({"text": texts, "label": labels.first(), "hash": hashes})
+    table = pa.table({"text": texts, "label": labels.values, "hash": hashes})
     return table.filter(labels.is_labelled() & ~holdout.holds(hashes))
 
 
@@ -95,8 +98,8 @@ def _size(holdout: Holdout, documents: Documents) -> _Size:
 
 
 def _sample(documents: Batches[Documents], holdout: Holdout, size: _Size) -> pa.Table | None:
-    """Bring as many rows to the driver as the limits allow, in an order that no engine changes."""
+    """Bring as many rows to the driver as the limits allow."""
     share = min(_MOST_ROWS / size.rows, _MOST_BYTES / size.text_bytes)
     training = documents.map(partial(_training_rows, holdout))
     rows = training.total(lambda t: _Rows(t.filter(sampled(t["hash"].to_numpy(), share))))
-    return rows.table.sort_by([("hash", "ascending"), ("label", "ascending")]) if rows else None
+    return rows.table if rows else None
