@@ -57,24 +57,22 @@ class Problem:
     class_weights: Floats
     # For NB-SVM, the `ratio_sizes` that the vectors have in place of the IDF.
     ratio_sizes: Floats | None = None
-    # Whether a row may have any number of classes. A weight then counts only for its own class.
-    several_labels: bool = False
     # The norm that a new text's vector gets once its unknown terms are dropped.
     norm: str = "none"
 
     @classmethod
     def of(
-        cls,
-        settings: ModelSettings,
-        class_weights: Floats,
-        vectorizer: Vectorizer,
-        *,
-        several_labels: bool = False,
+        cls, settings: ModelSettings, class_weights: Floats, vectorizer: Vectorizer
     ) -> "Problem":
         """State the problem for the vectors that this vectorizer makes."""
         sizes = vectorizer.idf if settings.classifier == "nbsvm" else None
         norm = "none" if vectorizer.vocabulary.is_hashed else vectorizer.weighting.norm
-        return cls(settings, class_weights, sizes, several_labels, norm)
+        return cls(settings, class_weights, sizes, norm)
+
+    @property
+    def several_labels(self) -> bool:
+        """Whether a row may have any classes. A class's weight then counts only in its column."""
+        return bool(self.settings.multi_label)
 
     @property
     def classes(self) -> int:

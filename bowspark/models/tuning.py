@@ -32,7 +32,7 @@ Changes = dict[str, Any]
 _EVERY_WORD: Changes = {"text.stop_words": (), "text.punctuation": True, "text.min_length": 1}
 _PAIRS = _EVERY_WORD | {"text.ngrams": (1, 2), "weighting.ngram_weight": 0.5}
 _CHARACTERS = _PAIRS | {
-    "text.char_ngrams": (2, 5),
+    "text.char_ngrams": (3, 4),
     "text.char_with_words": True,
     "weighting.ngram_weight": 1.0,  # The characters outweigh the pairs as it is.
 }

@@ -198,11 +198,8 @@ def _solved(
     validates: bool,
     scratch: Location | None = None,
 ) -> Solved:
-    settings, several = objective.settings, bool(objective.settings.multi_label)
     return solve(
-        Problem.of(
-            settings, objective.class_weights, weighed.plan.vectorizer, several_labels=several
-        ),
+        Problem.of(objective.settings, objective.class_weights, weighed.plan.vectorizer),
         weighed.batches.map(partial(training_examples, labels)),
         training_size(weighed.vocabulary.survey.census),
         validates=validates,

@@ -50,7 +50,9 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
         return Tuned(settings)  # There is nothing to validate on, and a later step says why.
     labels, model = RowLabels.of(rows), settings.model
     classes = labels.classes()
-    suit_model = len(classes) > 0 if model.multi_label else labels.has_one_a_row() and len(classes) > 1
+    suit_model = (
+        len(classes) > 0 if model.multi_label else labels.has_one_a_row() and len(classes) > 1
+    )
     if not suit_model or len(classes) > model.max_classes:
         return Tuned(settings)  # A later step refuses these labels, or needs no choice.
     targets, names = labels.indicator(classes), classes.to_pylist()
