@@ -61,7 +61,7 @@ def audit(inputs: Sequence[Any], out: str, settings: Settings, progress: Progres
     settings = ready_for_tasks(settings)
 
     def work(planner: Planner) -> AuditResult:
-        with opened_destination(planner, out, settings.output) as destination:
+        with opened_destination(planner, out, settings) as destination:
             wanted = Wanted(label="needed", keep=settings.input.keep, stores_counts=True)
             corpus = planner.open(inputs, wanted)
             destination.check_apart_from(corpus)

@@ -111,7 +111,7 @@ def apply_model(
     """Write a row to `out` for each row of the input. `index` is that of a pandas input."""
 
     def work(planner: Planner) -> ApplyResult:
-        with opened_destination(planner, out, settings.output) as destination:
+        with opened_destination(planner, out, settings) as destination:
             return _apply(model, inputs, destination, command, index, settings, planner)
 
     return run_job(settings, [model, *inputs, out], progress, work)

@@ -20,7 +20,7 @@ from bowspark.lake.partitions import parse_partition
 from bowspark.lake.sink import stored_rows
 from bowspark.lake.storage import Location, arrow_location
 from bowspark.pipeline.job import Planner
-from bowspark.settings.schema import OutputSettings
+from bowspark.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -69,22 +69,23 @@ class Destination:
 
 
 @contextmanager
-def opened_destination(
-    planner: Planner, out: str, settings: OutputSettings
-) -> Iterator[Destination]:
+def opened_destination(planner: Planner, out: str, settings: Settings) -> Iterator[Destination]:
     """Give `--out` itself or, for a single file, a hidden folder beside it that is then removed."""
     target = planner.locate(out)
     if not names_a_single_file(target):
         planner.keep_scans_in(out)
         yield Destination(target)
         return
-    if settings.append or settings.only_new or settings.drop_missing:
+    flags = settings.output
+    # A config file that the nightly jobs share may have the last two, which do no harm here.
+    is_asked = not settings.direct.isdisjoint(("output.only_new", "output.drop_missing"))
+    if flags.append or (is_asked and (flags.only_new or flags.drop_missing)):
         raise InputError(
             f"{target} is written whole each time, so --append, --only-new and --drop-missing "
             "cannot work. Give --out a folder."
         )
     # A file has no ledger, so nothing shows that it is ours, or that nobody has edited it.
-    if target.exists() and not settings.overwrite:
+    if target.exists() and not flags.overwrite:
         raise InputError(
             f"{target} exists. Pass --overwrite to replace it, or choose another name."
         )

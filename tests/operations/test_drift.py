@@ -129,3 +129,25 @@ def test_one_file_of_settings_serves_both_commands(embedded, lake, tmp_path, out
     result = embedded.json("predict", tmp_path / "m", lake, "--out", out, *config, status=3)
     assert result["rows"]["read"] == 100
     assert "for `predict`" in embedded.refusal("train", lake, "--out", tmp_path / "m", *GATES)
+
+
+def test_a_single_file_is_held_back_too(embedded, model, lake, tmp_path):
+    call = ("predict", model, lake, "--config", ROOT / "conf/nightly.toml", "--out")
+    embedded.json(*call, tmp_path / "good.csv")
+    write(lake / "day=4/new.parquet", faulty("max_unknown_share", 100))
+    embedded.json(*call, tmp_path / "bad.csv", status=3)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["good.csv", "lake"]
+
+
+def test_a_model_with_several_labels_a_row(model, lake, out):
+    def tagged(count, seed):
+        rows = made_up_rows(count, seed)
+        return [r | {"label": [r["label"], *["city"] * ("東京" in r["text"])]} for r in rows]
+
+    run = library.train(tagged(600, 0))
+    assert library.predict(run, tagged(300, 1), **LIMITS).held_back == []
+    (reason,) = library.predict(run, faulty("max_label_shift", 300), **LIMITS).held_back
+    assert "sailing from" in reason
+    library.predict(model, lake, out)
+    with pytest.raises(InputError, match="cannot be mixed"):
+        library.predict(run, lake, out, only_new=True)

@@ -46,8 +46,8 @@ def check_shape(
             raise InputError(
                 f"--only-new would leave rows in {folder} that differ from this run's in their "
                 f"{' and '.join(differing)}, and the two cannot be mixed. Use the model in their "
-                "model_run column and the same options, replace them all by a call without "
-                "--only-new, or choose a new --out."
+                "model_run column and the same options, replace them all by one call without "
+                "--only-new (--set output.only_new=false), or choose a new --out."
             )
         folders = dict.fromkeys(old.folder or "the top folder" for old in staying)
         remedy = (
