@@ -28,7 +28,8 @@ def show_diff(diff: "RunDiff") -> None:
         _say_inputs("Test", diff.test_inputs)
     say("Rows", _side_by_side(diff.rows))
     if diff.classifier:
-        say("Model", _side_by_side(diff.classifier))
+        shown = {key: pair for key, pair in diff.classifier.items() if key != "thresholds"}
+        say("Model", _side_by_side(shown))
         _say_came_and_went("Classes", diff.classes.added, diff.classes.removed, _MOST_CLASSES)
     if diff.terms:
         _say_came_and_went("Terms", diff.terms.added, diff.terms.removed, _MOST_TERMS)

@@ -58,7 +58,10 @@ following = group(
 )
 examples = setting("--examples", "report.examples", "Quote documents in the report.", is_flag=True)
 metric = setting(
-    "--metric", "model.metric", "accuracy, macro_f1, f1 or average_precision.", metavar="NAME"
+    "--metric",
+    "model.metric",
+    "accuracy, macro_f1, micro_f1, f1 or average_precision.",
+    metavar="NAME",
 )
 positive = setting(
     "--positive", "model.positive", "The class that F1 is of.", type=text, metavar="LABEL"

@@ -217,11 +217,12 @@ def show_exported_model(result: "ExportedModel") -> None:
 
 def show_runs(runs: "list[RunSummary]") -> None:
     """Print a line for each run in a folder."""
+    titles = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+    if any("micro_f1" in (run.metrics or {}) for run in runs):
+        titles["micro_f1"] = "micro-F1"
 
     def scores(run: "RunSummary") -> list[str]:
-        return [
-            f"{run.metrics[name]:.4f}" if run.metrics else "-" for name in ("accuracy", "macro_f1")
-        ]
+        return [_cell((run.metrics or {}).get(name), ".4f") or "-" for name in titles]
 
     def status(run: "RunSummary") -> str:
         marks = {
@@ -233,7 +234,7 @@ def show_runs(runs: "list[RunSummary]") -> None:
         return ", ".join(mark for mark, applies in marks.items() if applies)
 
     rows = [(r.run, f"{r.rows or 0:,}", f"{r.terms or 0:,}", *scores(r), status(r)) for r in runs]
-    table(("run", "rows", "terms", "accuracy", "macro-F1", "status"), rows, left=(0, 5))
+    table(("run", "rows", "terms", *titles.values(), "status"), rows, left=(0, 3 + len(titles)))
 
 
 def _partition_cells(summary: "PartitionSummary") -> list[str]:

@@ -7,6 +7,7 @@ from bowspark.errors import DamagedRunError, InputError
 from bowspark.lake.leases import leased
 from bowspark.lake.runs.store import Pointer, RunStore, open_run
 from bowspark.lake.storage import Location
+from bowspark.models.metrics import Metrics
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,13 @@ def _summary(store: RunStore, name: str, pointer: Pointer | None) -> RunSummary:
         held_back=manifest.held_back,
         rows=manifest.rows.read,
         terms=manifest.terms,
-        metrics={"accuracy": scores.accuracy, "macro_f1": scores.macro_f1} if scores else None,
+        metrics=_main_figures(scores) if scores else None,
     )
+
+
+def _main_figures(metrics: Metrics) -> dict[str, float]:
+    of_lists = {} if metrics.micro_f1 is None else {"micro_f1": metrics.micro_f1}
+    return {"accuracy": metrics.accuracy, "macro_f1": metrics.macro_f1, **of_lists}
 
 
 def use_run(store: RunStore, given: str) -> str:

@@ -2,9 +2,16 @@
 
 import json
 import random
+from typing import Any
 
 from bench_files import BOWSPARK, Bench, Table
 from measuring import measure
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.svm import LinearSVC
 
 import bowspark
 
@@ -58,3 +65,30 @@ def noise_table(bench: Bench, repeats: int) -> Table:
             assert metrics is not None
             row.append(f"{100 * metrics.accuracy:.1f}")
         yield row
+
+
+def labels_table(bench: Bench, repeats: int) -> Table:
+    """Several labels a row: goemotions, against scikit-learn with its defaults."""
+    yield ["Model", "Micro-F1, %", "Macro-F1, %"]
+    yield ["---", "--:", "--:"]
+    train, test = (bench.corpus("goemotions") / f"{split}.parquet" for split in ("train", "test"))
+    runs: dict[str, dict[str, Any]] = {
+        "bowspark, embedded": {"engine": "embedded"},
+        "bowspark, on Spark": {"engine": "spark"},
+        "bowspark, `--metric micro_f1`": {"metric": "micro_f1"},
+    }
+    for name, options in runs.items():
+        metrics = bowspark.train(train, test=test, vectors=False, **options).metrics
+        assert metrics is not None
+        assert metrics.micro_f1 is not None
+        yield [name, f"{100 * metrics.micro_f1:.1f}", f"{100 * metrics.macro_f1:.1f}"]
+
+    (texts, labels), (tested, truth) = (bench.texts("goemotions", s) for s in ("train", "test"))
+    binarizer = MultiLabelBinarizer().fit(labels)
+    peer = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LinearSVC(random_state=0)))
+    predicted = peer.fit(texts, binarizer.transform(labels)).predict(tested)
+    scores = (
+        f1_score(binarizer.transform(truth), predicted, average=average)
+        for average in ("micro", "macro")
+    )
+    yield ["scikit-learn, a `LinearSVC` for each label", *(f"{100 * s:.1f}" for s in scores)]

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import psutil
-from accuracy import accuracy_table, noise_table
+from accuracy import accuracy_table, labels_table, noise_table
 from bench_files import DATAFRAMES, EMBEDDED, HERE, Bench, Table
 from contests import CONTESTS, TARGETS, contest_table
 from decisions import decisions_table
@@ -44,6 +44,7 @@ TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
     "library": library_table,
     "accuracy": accuracy_table,
     "noise": noise_table,
+    "labels": labels_table,
     "decisions": decisions_table,
 }
 ROOT = HERE.parent.parent

@@ -1,5 +1,6 @@
 """Several labels a row, from training to every use of the model."""
 
+import json
 import random
 from dataclasses import asdict
 
@@ -327,3 +328,43 @@ def test_the_stage_suits_sparks_multilabel_evaluator(spark, tmp_path):
     assert evaluator.evaluate(scored) == pytest.approx(
         oracle.f1_score(true, found, average="micro")
     )
+
+
+def test_the_function_for_spark_sql_gives_lists(spark, tagger):
+    from bowspark.ml import predict_udf
+
+    frame = spark.createDataFrame([(text,) for text in [*TEXTS, None]], "text string").coalesce(1)
+    plain, detailed = predict_udf(tagger), predict_udf(tagger, details=True)
+    rows = frame.select(plain("text"), detailed("text")).collect()
+    expected = [*library.load(tagger).predict(TEXTS), None]
+    assert [row[0] for row in rows] == [row[1].prediction for row in rows] == expected
+
+
+def test_runs_are_listed_compared_and_exported(embedded, tagged, tmp_path, out):
+    runs = [embedded.train(tagged, out, *sets(model__strength=n)) for n in (1, 50)]
+    listed = embedded.json("runs", out, "list")
+    assert [run["metrics"]["micro_f1"] for run in listed] == [r["metrics"]["score"] for r in runs]
+    assert "micro-F1" in embedded.call("runs", out, "list").out
+    compared = embedded.call("runs", out, "diff", *(run["run"] for run in listed))
+    assert "micro_f1" in compared.out
+    embedded.json("export", out, tmp_path / "alone", "--model")
+    assert library.load(tmp_path / "alone").predict(TEXTS) == library.load(out).predict(TEXTS)
+
+
+def test_predict_counts_each_label_and_notices_a_shift(embedded, tagger, tmp_path):
+    gate = sets(gate__max_label_shift=0.2)
+    usual = write(tmp_path / "usual.parquet", tagged_rows(200, seed=2))
+    found = embedded.json("predict", tagger, usual, "--out", tmp_path / "p.jsonl", *gate)
+    assert {own["label"] for own in found["partitions"][0]["labels"]} == set(TOPICS)
+    first = json.loads((tmp_path / "p.jsonl").read_text().splitlines()[0])
+    assert sorted(first["prediction"]) == sorted(tagged_rows(1, seed=2)[0]["label"])
+    stormy = write(tmp_path / "stormy.parquet", text=[TEXTS[1]] * 200)
+    assert embedded.json("predict", tagger, stormy, "--out", tmp_path / "p", *gate, status=3)
+
+
+def test_tuning_ranks_by_micro_f1(tagged):
+    result = library.train(tagged, engine="embedded", tune=True, seconds=1)
+    assert result.leaderboard[0].figure > 0.9
+    assert result.metrics.micro_f1 > 0.9
+    again = library.train(tagged, engine="embedded", config=f"{result.run}/settings.toml")
+    assert again.model.predict_proba(TEXTS) == pytest.approx(result.model.predict_proba(TEXTS))

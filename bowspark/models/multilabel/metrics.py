@@ -130,11 +130,13 @@ class LabelTally(Composite):
         f1, micro_f1 = 2 * right / sizes.clip(1), float(2 * right.sum() / max(sizes.sum(), 1))
         occurring = max(int((sizes > 0).sum()), 1)  # Only these enter the macro averages.
         macro_f1, commonest = float(f1.sum() / occurring), support.argmax()
+        commonest_f1 = 2 * support.max() / (support.max() + answered)
+        baseline_macro_f1 = float(commonest_f1 / max((support > 0).sum(), 1))
         if classifier.metric == "macro_f1":
             # By the delta method, as if the labels' mistakes were independent.
             squares = right * (2 - 2 * f1) ** 2 + (sizes - 2 * right) * f1**2
             score, variance = macro_f1, (squares / sizes.clip(1) ** 2).sum() / occurring**2
-            baseline = 2 * support.max() / (support.max() + answered) / max((support > 0).sum(), 1)
+            baseline = baseline_macro_f1
         else:
             slopes = np.array([1, -micro_f1]) / max(sizes.sum(), 1)
             score, variance = micro_f1, slopes @ self.products.value @ slopes
@@ -156,6 +158,7 @@ class LabelTally(Composite):
             ],
             coverage=self.answered / self.rows,
             baseline_accuracy=float(alone[commonest] / answered),
+            baseline_macro_f1=baseline_macro_f1,
             metric=classifier.metric,
             score=score,
             interval=_interval(score, float(variance), self.answered),
