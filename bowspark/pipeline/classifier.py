@@ -54,7 +54,7 @@ class Fitted:
 def limit_model_size(terms: pa.Table, census: Census, settings: Settings) -> Narrowed:
     """Keep as many terms as `model.max_cells` allows with this many classes."""
     model, cuts, classes = settings.model, settings.vocabulary, len(census.classes())
-    check_label_kind(census, model)
+    check_label_kind(census, settings)
     fixed_columns = cuts.hash_buckets or len(cuts.terms or ())
     columns = fixed_columns or len(terms)
     check_class_count(classes, census.rows().trained, columns, model.max_classes)

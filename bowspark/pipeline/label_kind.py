@@ -14,13 +14,13 @@ import pyarrow as pa
 from bowspark.errors import InputError, SeveralLabelsError, brief
 from bowspark.features.census import Census
 from bowspark.features.documents import Documents
-from bowspark.features.labels import RowLabels
+from bowspark.features.labels import RowLabels, label_meaning
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.runs.mllib_files import MOST_MLLIB_LABELS
 from bowspark.models.multilabel.calibration import LEAST_VALIDATED_ROWS
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.request import ready_for_tasks
-from bowspark.settings import ModelSettings, Settings
+from bowspark.settings import Settings
 from bowspark.settings.multilabel import check_metric, for_several_labels
 from bowspark.states import AnyOne
 
@@ -55,11 +55,17 @@ def _several_in_first_batch(batches: Iterator[Documents]) -> Iterator[tuple[int,
             yield 0, AnyOne(True)
 
 
-def check_label_kind(census: Census, settings: ModelSettings) -> None:
+def check_label_kind(census: Census, settings: Settings) -> None:
     """Raise unless the counted labels are of the kind that the settings are for."""
     if not len(census.classes()):
         raise InputError("Every training row has an empty list of labels. Check --label-col.")
-    if settings.multi_label:
+    if settings.model.multi_label:
+        if "model.multi_label" not in settings.given and _are_indicators(census):
+            raise InputError(
+                "Most lists of labels hold both 0 and 1, as rows of an indicator matrix do. Give "
+                "each row a list of the labels that it has. If 0 and 1 are those, pass --set "
+                "model.multi_label=true."
+            )
         return
     if not census.has_one_label_a_row():
         raise SeveralLabelsError(
@@ -67,7 +73,13 @@ def check_label_kind(census: Census, settings: ModelSettings) -> None:
             f"{census.total('with_none'):,} an empty list, but this needs one label a row. To "
             "train on lists, leave model.multi_label unset."
         )
-    check_metric(settings.metric, settings.positive, has_lists=False)
+    check_metric(settings.model.metric, settings.model.positive, has_lists=False)
+
+
+def _are_indicators(census: Census) -> bool:
+    rows = census.rows()
+    are_flags = set(map(label_meaning, census.classes()["label"].to_pylist())) == {0, 1}
+    return are_flags and 2 * census.total("with_several") > rows.trained + rows.held_out
 
 
 def several_label_notes(census: Census, validated_rows: int) -> list[str]:

@@ -106,6 +106,17 @@ def test_an_unused_label_may_be_any_list(bowspark, tmp_path, out, label):
         assert len(bowspark.json("topics", data, *options)["topics"]) == 2
 
 
+def test_doccanos_spans_are_no_obstacle_where_labels_are_unused(embedded, tmp_path, out):
+    records = [{"text": "tea", "label": [[0, 3, "DRINK"]]}, {"text": "stone", "label": []}]
+    data = write_lines(tmp_path / "spans.jsonl", map(json.dumps, records))
+    assert embedded.json("vectorize", data, "--out", out)["rows"]["trained"] == 2
+
+
+def test_a_plain_label_among_lists_is_a_list_of_one(out):
+    library.ingest({"text": list("abc"), "label": [["x", "y"], "x", None]}, out, engine="embedded")
+    assert [row["label"] for row in read(out)] == [["x", "y"], ["x"], None]
+
+
 def test_a_label_must_be_a_list_of_plain_values(embedded, tmp_path, out):
     data = write(tmp_path / "spans.parquet", text=["one"], label=[[[0, 3]]])
     assert "or a list of those" in embedded.refusal("train", data, "--out", out)

@@ -273,6 +273,11 @@ def test_a_few_rows_with_one_or_two_numeric_labels_are_learnt(labels):
         library.train(texts, labels=[[]] * 4, engine="embedded")
 
 
+def test_an_indicator_matrix_is_not_taken_for_the_labels_0_and_1():
+    with pytest.raises(library.InputError, match="indicator matrix"):
+        library.train(TEXTS, labels=np.eye(3, dtype=int), engine="embedded")
+
+
 def test_terms_count_a_row_under_each_of_its_labels(bowspark, tmp_path):
     texts, labels = ["tea tea cake", "tea", "stone", "cake"], [["a", "b"], ["a"], [], ["b"]]
     data = write(tmp_path / "rows.parquet", text=texts, label=labels)

@@ -137,7 +137,7 @@ class JsonLayout(Layout):
             for records in self._records(self._items(stream)):
                 for name, kind in _types(records).items():
                     if name in kinds or sought is None or simplified(name) in sought:
-                        kinds[name] = _wider(kinds.get(name, kind), kind)
+                        kinds[name] = _wider(name, kinds.get(name, kind), kind)
                 if len(kinds) > max(_MOST_FIELDS, len(self.schema)):
                     raise UnreadableError(
                         f"its records have over {_MOST_FIELDS:,} distinct fields, which is the "
@@ -199,23 +199,29 @@ def _types(records: Iterable[Record | None]) -> dict[str, pa.DataType]:
     for record in filter(None, records):
         for name, value in record.items():
             columns[name].append(value)
-    return {name: _type(values) for name, values in columns.items()}
+    return {name: _type(name, values) for name, values in columns.items()}
 
 
-def _wider(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+def _wider(name: str, first: pa.DataType, second: pa.DataType) -> pa.DataType:
     """Find a type that holds the values of both. Text holds any."""
     try:
         both = [pa.schema({"": kind}) for kind in (first, second)]
         return pa.unify_schemas(both, promote_options="permissive").field(0).type
     except pa.ArrowException:
-        return pa.string()
+        return _mixed_type(name, any(map(pa.types.is_list, (first, second))))
 
 
-def _type(values: list[Any]) -> pa.DataType:
+def _type(name: str, values: list[Any]) -> pa.DataType:
     try:
         return pa.array(values, from_pandas=True).type
     except (pa.ArrowException, OverflowError, UnicodeError):
-        return pa.string()
+        items = {type(item) for value in values if isinstance(value, list) for item in value}
+        return _mixed_type(name, list in map(type, values) and items.isdisjoint([list, dict]))
+
+
+def _mixed_type(name: str, has_lists: bool) -> pa.DataType:
+    """Choose the type of values that differ in theirs. Among lists, a label is a list of one."""
+    return pa.list_(pa.string()) if has_lists and name.lower() == "label" else pa.string()
 
 
 def _lines(text: str, before: int) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from bowspark.lake.inputs.names import find_name
 from bowspark.text.decoding import as_texts
 
 _SOURCE_BYTES = 2**23
+_LISTS = (list, tuple, set, np.ndarray)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +64,9 @@ def as_table(data: Any) -> pa.Table:
     """Convert texts, pairs, records, or a pandas, Polars or Arrow table to an Arrow table."""
     try:
         if hasattr(data, "columns") and hasattr(data, "iloc"):  # pandas
-            return pa.table({str(name): _column(data[name]) for name in data.columns})
+            return pa.table({str(name): _column(str(name), data[name]) for name in data.columns})
         if isinstance(data, Mapping):
-            return pa.table({name: _column(values) for name, values in data.items()})
+            return pa.table({name: _column(name, values) for name, values in data.items()})
         if hasattr(data, "schema"):  # Arrow or Polars
             return data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
         items = data if isinstance(data, pa.Array | pa.ChunkedArray) else list(data)
@@ -81,8 +83,18 @@ def as_table(data: Any) -> pa.Table:
         ) from None
 
 
-def _column(values: Any) -> pa.Array:
+def _column(name: str, values: Any) -> pa.Array:
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, UnicodeError):  # Mixed types, as in a column read from a sheet.
+        if name == "label" and any(isinstance(value, _LISTS) for value in values):
+            with suppress(pa.ArrowException):
+                return pa.array([_as_list(value) for value in values], from_pandas=True)
         return as_texts(v if v is None or v != v else str(v) for v in values)
+
+
+def _as_list(label: Any) -> list[Any] | None:
+    """Among lists of labels, take a plain label for a list of one."""
+    if isinstance(label, _LISTS):
+        return list(label)
+    return None if label is None or label != label else [label]
