@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats, Mask
+from bowspark.models.multilabel.decision import sigmoid
 
 
 def doubts(log_odds: Floats, targets: csr_matrix, is_labelled: Mask) -> Floats:
@@ -20,8 +21,14 @@ def doubts(log_odds: Floats, targets: csr_matrix, is_labelled: Mask) -> Floats:
     rivals = log_odds.copy()
     rivals[rows, classes] = -np.inf
     lead = log_odds[rows, classes] - rivals.max(axis=1)
-    return np.where(is_labelled, _chance(-lead), np.exp(-abs(lead)))
+    return np.where(is_labelled, sigmoid(-lead), np.exp(-abs(lead)))
 
 
-def _chance(log_odds: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -log_odds))
+def multilabel_doubts(
+    log_odds: Floats, thresholds: tuple[float, ...], targets: csr_matrix, is_labelled: Mask
+) -> Floats:
+    """Give each row the doubt of its most doubtful label, where each is a choice of yes or no."""
+    cut_offs = np.clip(thresholds, 1e-9, 1 - 1e-9)
+    leads = log_odds - np.log(cut_offs / (1 - cut_offs))
+    against = np.where(targets.toarray() > 0, -leads, leads).max(axis=1)
+    return np.where(is_labelled, sigmoid(against), np.exp(-abs(leads).min(axis=1)))

@@ -17,12 +17,14 @@ from bowspark.features.summaries import SummaryPlan
 from bowspark.lake.count_cache import CountCache
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.sink import Sink
-from bowspark.models.classifier import Classifier
-from bowspark.models.doubt import doubts
+from bowspark.models.classifier import MOST_SCORES_AT_ONCE, Classifier
+from bowspark.models.doubt import doubts, multilabel_doubts
+from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.pipeline.classifier import Fitted, fit, limit_model_size, plan_weights
 from bowspark.pipeline.count import count
 from bowspark.pipeline.cross_fit import cross_fit, fold_numbers
 from bowspark.pipeline.job import Job
+from bowspark.pipeline.label_kind import with_label_kind
 from bowspark.pipeline.language import with_corpus_language
 from bowspark.pipeline.solve import Scorer
 from bowspark.pipeline.vectors import VectorBatch, Weighed, weigh
@@ -31,7 +33,6 @@ from bowspark.settings import Settings
 from bowspark.states import Composite
 
 _LISTED_ROWS = 10
-_MOST_SCORES_AT_ONCE = 2**22
 # An audit holds a model for each fold, so each gets this much of `model.max_cells`.
 _SHARE_OF_CELLS = 1 / 8
 
@@ -85,17 +86,33 @@ class Auditor:
     def schema(self) -> pa.Schema:
         """Give the columns that an audit adds to each row."""
         label, share = self.classifier.labels.type, pa.float64()
-        return pa.schema({"prediction": label, "probability": share, "doubt": share})
+        if isinstance(self.classifier, MultilabelClassifier):
+            label, share = pa.list_(label), pa.list_(share)
+        return pa.schema({"prediction": label, "probability": share, "doubt": pa.float64()})
 
     def columns(self, batch: VectorBatch, rows: slice) -> list[Any]:
         """Make those columns for some rows of a batch. A row without terms is in no doubt."""
-        labels, decision = self.classifier.labels, self.classifier.decision()
-        given, is_empty = batch.documents.labels(), ~batch.documents.has_terms()[rows]
-        scores = self._scores(batch, rows)
-        found, log_odds = decision.predict(scores), decision.calibrated(decision.shifted(scores))
-        doubt = doubts(log_odds, given.indicator(labels)[rows], given.is_labelled()[rows])
-        shares = pa.array(found.probabilities, mask=is_empty)
-        return [found.answers(labels, is_empty), shares, doubt * ~is_empty]
+        classifier, labels, given = (
+            self.classifier,
+            self.classifier.labels,
+            batch.documents.labels(),
+        )
+        scores, is_empty = self._scores(batch, rows), ~batch.documents.has_terms()[rows]
+        targets, is_labelled = given.indicator(labels)[rows], given.is_labelled()[rows]
+        if isinstance(classifier, MultilabelClassifier):
+            answers, shares = (
+                classifier.multilabel_decision().chosen(scores).columns(labels, is_empty)
+            )
+            doubt = multilabel_doubts(scores, classifier.thresholds, targets, is_labelled)
+        else:
+            decision = classifier.decision()
+            found = decision.predict(scores)
+            answers, shares = (
+                found.answers(labels, is_empty),
+                pa.array(found.probabilities, mask=is_empty),
+            )
+            doubt = doubts(decision.calibrated(decision.shifted(scores)), targets, is_labelled)
+        return [answers, shares, doubt * ~is_empty]
 
     def _scores(self, batch: VectorBatch, rows: slice) -> Floats:
         vectors, documents = batch.weighted.vectors[rows], batch.documents
@@ -120,6 +137,10 @@ class Prepared:
 def prepare_audit(job: Job, corpus: Corpus, cache: CountCache, settings: Settings) -> Prepared:
     """Train as `train` does, on all labelled rows, and then once more without each fold."""
     settings = with_corpus_language(job, corpus, settings)
+    return with_label_kind(job, corpus, settings, partial(_prepare, job, corpus, cache))
+
+
+def _prepare(job: Job, corpus: Corpus, cache: CountCache, settings: Settings) -> Prepared:
     summaries = SummaryPlan(0, settings.vocabulary.hash_buckets)
     counts = count(job, corpus, cache, settings.text, settings.model.max_classes, summaries)
     vocabulary = choose_vocabulary(job, counts, Holdout(0), settings, _limit_fold_sizes)
@@ -146,7 +167,7 @@ def _limit_fold_sizes(terms: pa.Table, census: Census, settings: Settings) -> Na
 def _audited(
     auditor: Auditor, names: dict[str, str], batches: Iterator[VectorBatch]
 ) -> Iterator[tuple[int, Findings] | pa.Table]:
-    step = max(1, _MOST_SCORES_AT_ONCE // len(auditor.classifier.labels))
+    step = max(1, MOST_SCORES_AT_ONCE // len(auditor.classifier.labels))
     for batch in batches:
         for start in range(0, len(batch.documents), step):
             rows = slice(start, start + step)

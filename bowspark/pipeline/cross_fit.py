@@ -1,8 +1,9 @@
 """Fit a scorer for each fold of the labelled rows, on the rows of all the other folds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +16,12 @@ from bowspark.features.text_hashes import groups_of
 from bowspark.models.classifier import class_weights
 from bowspark.models.examples import Examples
 from bowspark.models.linear import LinearScorer
+from bowspark.models.multilabel.calibration import calibrated
 from bowspark.models.naive_bayes import ClassSums, Evidence, NaiveBayes, Stripe
 from bowspark.models.solvers import Problem
 from bowspark.pipeline.classifier import Fitted, training_examples, training_size
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.solve import Scorer, solve
+from bowspark.pipeline.solve import Scorer, Solved, solve
 from bowspark.pipeline.vectors import Block, Weighed
 from bowspark.settings import ModelSettings
 from bowspark.states import Composite, Total
@@ -44,17 +46,31 @@ def cross_fit(job: Job, weighed: Weighed, fitted: Fitted, settings: ModelSetting
     affordable = _MOST_CELLS // (terms * len(labels))
     if not fitted.naive_bayes:
         affordable = min(affordable, _CELLS_FOR_SOLVERS // max(size.cells, 1))
-    count = max(_LEAST_FOLDS, min(affordable, _MOST_FOLDS))
+    # With several labels, each fit has folds of its own.
+    count = (
+        _LEAST_FOLDS if settings.multi_label else max(_LEAST_FOLDS, min(affordable, _MOST_FOLDS))
+    )
     weights = class_weights(settings.class_weights, labels.to_pylist(), size.class_rows)
     if fitted.naive_bayes:
         sums, rows = _sums_by_fold(weighed, labels, count)
         _check_spread(rows.sum(axis=1))
         return _bayes_scorers(sums, rows, weights, fitted.naive_bayes)
-    problem = Problem.of(settings, weights, weighed.plan.vectorizer)
+    chosen = replace(settings, strength=fitted.description.get("strength", settings.strength))
+    has_lists = bool(settings.multi_label)
+    problem = Problem.of(chosen, weights, weighed.plan.vectorizer)
     examples = weighed.batches.map(partial(training_examples, labels))
     _check_spread(required(examples.total(partial(_fold_sizes, count))).value)
     others = (examples.map(partial(_outside, number, count)) for number in range(count))
-    return [solve(problem, each, size).scorer for each in others]
+    fits = (solve(problem, each, size, validates=has_lists) for each in others)
+    return [
+        _as_log_odds(solved, labels, settings) if has_lists else solved.scorer for solved in fits
+    ]
+
+
+def _as_log_odds(solved: Solved, labels: pa.Array, settings: ModelSettings) -> Scorer:
+    """Calibrate a fit of several labels, whose scorer holds its own calibration."""
+    margins, scored = cast(LinearScorer, solved.scorer), solved.out_of_fold
+    return calibrated(settings.classifier, labels, margins, scored, settings.metric).scorer
 
 
 def _check_spread(fold_sizes: Floats) -> None:

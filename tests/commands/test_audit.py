@@ -10,7 +10,7 @@ from bowspark.features.text_hashes import text_hashes
 from bowspark.pipeline.cross_fit import fold_numbers
 from bowspark.text.decoding import as_texts
 from tests.calling import sets
-from tests.lakes import made_up_rows, read, snapshot, write, write_days
+from tests.lakes import TOPICS, made_up_rows, read, snapshot, write, write_days
 
 ODD_ROWS = [
     {"id": "wrong", "text": "anchors rigging harbour keel masts knots", "label": "cooking"},
@@ -64,6 +64,25 @@ def test_wrong_labels_and_unsure_rows_lead_the_rankings(embedded, untidy, tmp_pa
     assert doubts == sorted(doubts, reverse=True)
     (blank,) = (row for row in rows if row["id"] == "blank")
     assert (blank["prediction"], blank["doubt"]) == ("", "0")
+
+
+def test_a_missing_and_a_needless_label_among_several(bowspark, tmp_path, out):
+    rng = np.random.default_rng(0)
+    lists = [[t for t in TOPICS if rng.random() < 0.4] for _ in range(300)] + [list(TOPICS)] * 3
+    texts = [" ".join(rng.choice(TOPICS[t].split()[:4]) for t in own * 3) + " day" for own in lists]
+    lists[-3:], texts[-2] = [["cooking", "sailing"], ["weather"], None], "onions anchors day"
+    data = write(tmp_path / "d.parquet", id=list(range(303)), text=texts, label=lists)
+    result = bowspark.json("audit", data, "--out", out)
+    assert {row["id"] for row in result["likely_wrong"][:2]} == {300, 301}
+    rows = read(out)
+    assert sorted(rows[-1]["prediction"]) == sorted(TOPICS)
+    differing = [row for row in rows[:-1] if set(row["label"]) != set(row["prediction"])]
+    assert result["disagreements"] == len(differing)
+
+
+def test_lists_of_one_label_are_audited_as_labels():
+    rows = [row | {"label": [row["label"]]} for row in made_up_rows(100) + ODD_ROWS[:1]]
+    assert library.audit(rows).likely_wrong[0].id == "wrong"
 
 
 def test_an_audit_replaces_only_an_audit_of_the_same_input(embedded, untidy, lake, out):
