@@ -18,6 +18,12 @@ def span(metric: str, interval: tuple[float, float] | None) -> str:
     return " to ".join(figure(metric, end) for end in interval) if interval else "-"
 
 
+def metric_names(metrics: Metrics) -> dict[str, str]:
+    """Name each metric for people. With several labels a row, accuracy is of whole lists."""
+    is_of_lists = metrics.micro_f1 is not None
+    return METRIC_NAMES | ({"accuracy": "lists wholly right"} if is_of_lists else {})
+
+
 def headline_name(metrics: Metrics) -> str:
     """Name the headline figure, and the class that it is of if it is of one."""
     name = METRIC_NAMES[metrics.metric]
@@ -73,10 +79,9 @@ def headline_tiles(metrics: Metrics) -> list[tuple[str, str]]:
     """List the figures at the top of the report, each as its value and its name."""
     metric = metrics.metric
     values = {"accuracy": f"{metrics.accuracy:.1%}", "macro_f1": f"{metrics.macro_f1:.3f}"}
-    names = METRIC_NAMES
+    names = metric_names(metrics)
     if metrics.micro_f1 is not None:
         values = {"micro_f1": f"{metrics.micro_f1:.3f}"} | values
-        names = names | {"accuracy": "lists wholly right"}
     headline = values.pop(metric, f"{metrics.score or 0:.3f}")
     tiles = [(headline, f"{headline_name(metrics)} on {metrics.answered:,} rows")]
     tiles += [(value, names[name]) for name, value in values.items()]

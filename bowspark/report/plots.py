@@ -4,9 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from bowspark.errors import brief
 from bowspark.models.metrics import ClassMetrics, Metrics
-from bowspark.models.objective import METRIC_NAMES
 from bowspark.models.ranking import Curve
-from bowspark.report.figures import figure, headline_name, span
+from bowspark.report.figures import figure, headline_name, metric_names, span
 
 # The area inside the axes, in pixels.
 _WIDTH, _HEIGHT = 400, 240
@@ -129,10 +128,10 @@ def against_baseline(metrics: Metrics) -> list[Bars]:
     text = f"{figure(metric, score)} ({span(metric, metrics.interval)})"
     name = headline_name(metrics)
     bars = [Bars(name, score, baseline, text, figure(metric, baseline), metrics.interval)]
+    names = metric_names(metrics) | {"roc_auc": "ROC AUC"}
     for other, (own, usual) in others.items():
         if other != metric and own is not None and usual is not None:
-            name = METRIC_NAMES.get(other, "ROC AUC")
-            bars.append(Bars(name, own, usual, figure(other, own), figure(other, usual)))
+            bars.append(Bars(names[other], own, usual, figure(other, own), figure(other, usual)))
     return bars
 
 
