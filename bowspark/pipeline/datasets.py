@@ -236,9 +236,8 @@ class _Call:
         self._searched, missing = ledger, Missing()
         if policy.is_derived:
             missing = find_missing(ledger, corpus, given, self._settings.input.where)
-        drops = self._settings.output.drop_missing
         self._changed, self._missing = follow_left_out(
-            ledger, corpus, given, missing, policy, drops
+            ledger, corpus, given, missing, policy, self._settings
         )
 
     def _departed(self, plan: _Plan) -> Chosen:

@@ -28,7 +28,7 @@ from bowspark.lake.datasets.ledger import (
     are_among,
     hashes,
 )
-from bowspark.lake.datasets.missing import Missing
+from bowspark.lake.datasets.missing import Missing, is_partition_of
 from bowspark.lake.datasets.single_rows import Chosen, rows_where
 from bowspark.lake.inputs.accounting import check_all_read
 from bowspark.lake.inputs.corpus import Corpus
@@ -36,7 +36,7 @@ from bowspark.lake.inputs.left_out import LeftOutFile
 from bowspark.lake.records import digest
 from bowspark.lake.storage import Location
 from bowspark.pipeline.job import Planner
-from bowspark.settings import TextSettings
+from bowspark.settings import Settings, TextSettings
 
 # The driver holds a hash of each id, so it takes partitions in groups of about this many rows.
 _ROWS_AT_ONCE = 2**24
@@ -68,14 +68,17 @@ def follow_left_out(
     given: list[Given],
     missing: Missing,
     policy: Policy,
-    drops_missing: bool,
+    settings: Settings,
 ) -> tuple[list[ChangedPartition], Missing]:
     """Choose the partitions to check, and correct what counts as missing in the light of that.
 
     A deleted file whose rows are followed into other files is not missing. A table's dead file
     whose rows have no ids to follow them by is.
     """
-    partitions, untraceable = _outdated(ledger, corpus, given, missing.deleted)
+    if corpus.table:
+        partitions, untraceable = _recounted(ledger, corpus, settings.input.where), set[str]()
+    else:
+        partitions, untraceable = _outdated(ledger, corpus, given, missing.deleted)
     tables = {each.input.identity for each in given if each.table}
     changed, traced = [], set[str]()
     for partition in partitions:
@@ -85,7 +88,7 @@ def follow_left_out(
         followed = [
             old
             for old in partition.outdated
-            if drops_missing
+            if settings.output.drop_missing
             or old.checked == state
             or missing.deleted.isdisjoint(own.identity for own in old.inputs)
         ]
@@ -95,6 +98,24 @@ def follow_left_out(
                 changed.append(partition)
     deleted = (missing.deleted - traced) | (untraceable if policy.is_derived else set())
     return changed, Missing(deleted, missing.doubtful)
+
+
+def _recounted(ledger: Ledger, corpus: Corpus, where: tuple[str, ...]) -> list[ChangedPartition]:
+    """List a Spark table's left-out partitions whose number of rows is not the recorded one.
+
+    Nothing else about them is known without reading them all.
+    """
+    recorded = {
+        old.folder: old
+        for old in ledger.contributions
+        if old.content.rows and is_partition_of(corpus, where, old) and old.inputs[0].is_latest
+        if (reading := old.inputs[0].reading) and reading.has_ids_of(corpus.column_names.get("id"))
+    }
+    return [
+        ChangedPartition(own.home, own.folder, [recorded[own.folder]], [own])
+        for own in (corpus.left_out.files_in(corpus, recorded) if corpus.left_out else ())
+        if own.version != str(recorded[own.folder].content.rows)
+    ]
 
 
 def _outdated(

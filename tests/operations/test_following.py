@@ -11,6 +11,8 @@ import pytest
 
 import bowspark as library
 from bowspark.lake.storage.arrow import ArrowLocation
+from tests.calling import Bowspark
+from tests.lake.test_storage import s3  # noqa: F401
 from tests.lakes import current, data_files, made_up_rows, read, snapshot, write, write_days
 
 
@@ -271,3 +273,48 @@ def test_a_row_that_moves_between_plain_partitions(model, newer, tmp_path, out, 
     assert library.predict(newer, lake, out, **options).rows_missing == 0
     library.predict(newer, lake, out)
     assert places(out) == places(lake)
+
+
+@pytest.mark.core_spark
+def test_a_row_that_moves_between_partitions_of_a_view(spark, model, out, monkeypatch):
+    def predict(days, **options):
+        rows = [(number, "tides", day) for number, day in enumerate(days)]
+        spark.createDataFrame(rows, "id int, text string, day int").createOrReplaceTempView("moves")
+        return library.predict(model, "table:moves", out, partition_by="day", **options)
+
+    predict([1, 1, 2, 2])
+    assert predict([3, 1, 2, 2], where="day = 3").rows_removed == 1
+    assert places(out) == [(0, "day=3"), (1, "day=1"), (2, "day=2"), (3, "day=2")]
+    monkeypatch.delattr("bowspark.pipeline.departures._live_ids")
+    assert not predict([3, 1, 2, 2], where="day = 3").changed
+
+
+def follow_and_erase(bowspark, url, delete):
+    """Drop a deleted day and erase a row, on storage that has `lake` in three days."""
+    bowspark.train(url("lake"), url("models"))
+    predict = ("predict", url("models"), url("lake"), "--out", url("predicted"))
+    bowspark.json(*predict)
+    delete("lake/day=1/part.parquet")
+    assert bowspark.json(*predict, "--where", "day = 3")["rows_missing"] == 100
+    assert bowspark.json(*predict, "--drop-missing")["rows_removed"] == 100
+    assert bowspark.json("erase", url("predicted"), "--id", "0-1")["rows_removed"] == 1
+    assert "Purged 1 other run." in bowspark.train(url("lake"), url("models"), "--purge")["notes"]
+
+
+def test_on_a_filesystem_that_only_hadoop_reaches(spark, lake, tmp_path):
+    url = f"viewfs://lake/mount/{tmp_path.name}/{{}}".format
+    follow_and_erase(Bowspark(), url, lambda name: (tmp_path / name).unlink())
+    assert ids(tmp_path / "predicted") == [own for own in ids(lake) if own != "0-1"]
+
+
+@pytest.mark.slow
+def test_on_s3(embedded, lake, s3):  # noqa: F811
+    for file in data_files(lake):
+        s3.upload_file(str(file), "lake", str(file.relative_to(lake.parent)))
+    follow_and_erase(
+        embedded, "s3://lake/{}".format, lambda k: s3.delete_object(Bucket="lake", Key=k)
+    )
+    keys = [
+        own["Key"] for own in s3.list_objects(Bucket="lake", Prefix="predicted/day")["Contents"]
+    ]
+    assert {key.split("/")[1] for key in keys} == {"day=2", "day=3"}

@@ -22,6 +22,7 @@ from bowspark.lake.inputs.corpus import (
     StoredScans,
     TableInput,
 )
+from bowspark.lake.inputs.left_out import LeftOutPartitions
 from bowspark.lake.inputs.members import wanted_members
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.inputs.reading import SAMPLE_ROWS, is_plain
@@ -131,9 +132,14 @@ def plan_table(
     if wanted.stores_counts and table.hidden_time and not settings.partition_by:
         table = _split_by_day(table, table.hidden_time)
 
-    def plan(sources: list[Source]) -> Corpus:
+    def plan(
+        sources: list[Source], wanted: Wanted = wanted, settings: InputSettings = settings
+    ) -> Corpus:
         sources = [replace(source, members=members) for source in sources]
         return plan_sources([shown], sources, keys, settings, wanted, sampler)
+
+    def plan_whole(sources: list[Source], wanted: Wanted) -> Corpus:
+        return _registered(session, frame, plan(sources, wanted, replace(settings, where=())))
 
     def recalled(kind: type[T], scan: Callable[[], T], *what: object) -> T:
         if table.snapshot is None:
@@ -145,10 +151,18 @@ def plan_table(
 
     partitions: list[Partition] = [{}]
     found: list[Partition] = []
+    left_out = None
     if any(find_name(test.column, keys) for test in comparisons_in(parse_where(settings.where))):
-        found = [_partition(table, o) for o in recalled(list[str], partial(_origins, table))]
+        counts = recalled(dict[str, int], partial(_row_counts, table), "rows")
+        found = [_partition(table, origin) for origin in counts]
         kept = chosen_partitions([testable_values(p, schema) for p in found], settings.where)
         partitions = list(compress(found, kept)) or partitions
+        others = [
+            Source(name, partition, schema, str(rows), table_rows=rows)
+            for partition, rows, is_kept in zip(found, counts.values(), kept, strict=True)
+            if not is_kept
+        ]
+        left_out = LeftOutPartitions(others, plan_whole)
         table = _only(table, partitions) if found else table
     # A trial plan refuses a column that cannot be used before any row is read.
     trial = plan([Source(name, partition, schema, "") for partition in partitions])
@@ -168,7 +182,7 @@ def plan_table(
     versions = [table.version] if table.version else []
     unread = _folders(corpus, found + [_partition(table, own.origin) for own in scanned])
     unread -= {source.folder for source in corpus.sources}
-    corpus = replace(corpus, table_versions=versions, unread_folders=unread)
+    corpus = replace(corpus, table_versions=versions, unread_folders=unread, left_out=left_out)
     return _registered(session, table.frame, corpus)
 
 
@@ -371,8 +385,10 @@ def _partition(table: Table, origin: str) -> Partition:
     return dict(zip(table.keys, values, strict=False))
 
 
-def _origins(table: Table) -> list[str]:
-    return sorted(origin for (origin,) in table.frame.select(_origin(table)).distinct().collect())
+def _row_counts(table: Table) -> dict[str, int]:
+    """Count each partition's rows, by its value of ORIGIN."""
+    counted = table.frame.select(_origin(table).alias(ORIGIN)).groupBy(ORIGIN).count()
+    return dict(sorted((origin, rows) for origin, rows in counted.collect()))
 
 
 def _only(table: Table, partitions: list[Partition]) -> Table:

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 
 from bowspark.errors import InputError, listing
 from bowspark.lake.datasets.given import Given, selection_of
-from bowspark.lake.datasets.ledger import Contribution, Input, Ledger, file_identity
-from bowspark.lake.inputs.corpus import DATA_FRAME, Corpus
+from bowspark.lake.datasets.ledger import Contribution, Ledger, file_identity
+from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.partitions import is_partition_folder
 from bowspark.lake.storage import Entry, Locate, Location, arrow_location
 
@@ -60,7 +60,10 @@ def find_missing(
         for own in old.inputs
         if own.identity not in named and not own.identity.startswith(tables)
     ]
-    missing = Missing({own.identity for old, own in others if _has_left(corpus, where, old, own)})
+    missing = Missing()
+    for old, own in others:
+        if is_partition_of(corpus, where, old) and old.folder not in corpus.unread_folders:
+            missing.deleted.add(own.identity)
     if paths := {own.identity for _, own in others if own.kind in ("file", "document")}:
         _Search(corpus, given).sort(paths, missing)
     return missing
@@ -80,17 +83,16 @@ def is_gone(locate: Locate, identity: str, *, may_double: bool) -> bool:
         ) from None
 
 
-def _has_left(corpus: Corpus, where: tuple[str, ...], old: Contribution, own: Input) -> bool:
-    """Tell whether this is a partition that the Spark table or the query no longer has."""
-    if own.kind != "table" or not corpus.table or corpus.sources[0].name == DATA_FRAME:
+def is_partition_of(corpus: Corpus, where: tuple[str, ...], old: Contribution) -> bool:
+    """Tell whether these rows came from a partition of this very Spark table or query."""
+    if [own.kind for own in old.inputs] != ["table"] or not corpus.table:
         return False
     # Another query says nothing of this one's rows. One with a date in it is new each night.
-    is_same_query = not corpus.is_query or own.selection in (
+    is_same_query = not corpus.is_query or old.inputs[0].selection in (
         selection_of(corpus, where),
         selection_of(corpus, ()),
     )
-    is_ours = own.identity == f"{corpus.sources[0].name}/{old.folder}"
-    return is_ours and is_same_query and old.folder not in corpus.unread_folders
+    return is_same_query and old.inputs[0].identity == f"{corpus.sources[0].name}/{old.folder}"
 
 
 class _Search:

@@ -16,7 +16,7 @@ from bowspark.lake.records import digest
 from bowspark.lake.storage import Entry, Location
 
 if TYPE_CHECKING:
-    from bowspark.lake.inputs.left_out import LeftOut
+    from bowspark.lake.inputs.left_out import LeftOutFiles, LeftOutPartitions
 
 IN_MEMORY = "the data in memory"
 DATA_FRAME = "DataFrame"
@@ -197,7 +197,7 @@ class Corpus:
     table: str | None = None  # For a Spark table or DataFrame, the key that its engine knows it by.
     # A Spark table's partitions that `--where` left out, as our output would name their folders.
     unread_folders: frozenset[str] = frozenset()
-    left_out: "LeftOut | None" = field(default=None, repr=False)  # The same, for files.
+    left_out: "LeftOutFiles | LeftOutPartitions | None" = field(default=None, repr=False)
 
     @property
     def is_query(self) -> bool:

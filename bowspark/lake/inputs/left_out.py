@@ -1,7 +1,7 @@
-"""Keep hold of the files whose partitions `--where` left out, without opening any of them."""
+"""Keep hold of the partitions that `--where` left out, without reading any of them."""
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from bowspark.lake.datasets.ledger import file_identity
@@ -17,17 +17,17 @@ from bowspark.settings import InputSettings
 
 @dataclass(frozen=True)
 class LeftOutFile:
-    """A file of a partition that is not read, named as a data set's ledger would name it."""
+    """A file that is not read, or such a partition of a Spark table, as a ledger would name it."""
 
     identity: str
-    version: str  # Its time or, in a table, the version of its live rows.
+    version: str  # A file's time or the version of its live rows, or a partition's row count.
     home: str  # The identity of its table, or else of its own folder.
     folder: str  # Its partition's folder in our output.
-    found: FoundFile | tuple[Snapshot, Source] = field(repr=False)
+    found: FoundFile | tuple[Snapshot, Source] | Source = field(repr=False)
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class LeftOutFiles:
     """The files that were found but not chosen, and what it takes to plan them after all."""
 
     files: list[FoundFile]
@@ -73,3 +73,24 @@ class LeftOut:
             tables[own.version].finished(own) if own.version in tables else own
             for own in planned.sources
         )
+
+
+@dataclass(frozen=True)
+class LeftOutPartitions:
+    """The partitions of a Spark table or a query that were counted but not chosen."""
+
+    sources: list[Source]
+    plan: Callable[[list[Source], Wanted], Corpus]  # Without any test.
+
+    def files_in(self, corpus: Corpus, folders: Collection[str]) -> Iterator[LeftOutFile]:
+        """List the partitions whose rows would go to these folders of the output."""
+        keys = corpus.partition_keys
+        for own in self.sources:
+            folder = partition_folder(keys, dict(zip(keys, own.partition.values(), strict=False)))
+            if folder in folders:
+                yield LeftOutFile(f"{own.name}/{folder}", own.version, own.name, folder, own)
+
+    def planned(self, corpus: Corpus, files: list[LeftOutFile]) -> Corpus:
+        """Plan all the rows of some partitions, with the text and id columns of the corpus."""
+        sources = [file.found for file in files if isinstance(file.found, Source)]
+        return self.plan(sources, Wanted(usual=corpus.column_names)) if sources else corpus.only([])

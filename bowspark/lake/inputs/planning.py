@@ -13,7 +13,7 @@ from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus, Source, StoredScans
 from bowspark.lake.inputs.discovery import Found, find_files
 from bowspark.lake.inputs.formats.memory import memory_sources
 from bowspark.lake.inputs.json_sources import with_late_fields, without_side_files
-from bowspark.lake.inputs.left_out import LeftOut
+from bowspark.lake.inputs.left_out import LeftOutFiles
 from bowspark.lake.inputs.selection import plan_sources
 from bowspark.lake.inputs.sources import damage_error, describe, document_sources, sort_files
 from bowspark.lake.inputs.where import (
@@ -113,12 +113,12 @@ def _left_out(
     keys: list[str],
     settings: InputSettings,
     wanted: Wanted,
-) -> LeftOut:
+) -> LeftOutFiles:
     """Gather what was not chosen. `chosen` has the files first, and then each table's sources."""
     answers = iter(chosen)
     files = [file for file in found.files if not next(answers)]
     logged = [(own.snapshot, [s for s in own.sources if not next(answers)]) for own in tables]
-    return LeftOut(files, logged, keys, settings, wanted)
+    return LeftOutFiles(files, logged, keys, settings, wanted)
 
 
 def _distinct_tables(snapshots: Iterable[Snapshot]) -> list[_Table]:
