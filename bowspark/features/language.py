@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from bowspark.arrays import Ints, string_bytes
+from bowspark.features.documents import Documents, checked_texts
 from bowspark.features.text_hashes import exact_hashes
 from bowspark.progress import log
 from bowspark.settings import TextSettings
@@ -68,6 +69,10 @@ class Votes:
             for row in lowest
         }
         return self.merge(Votes(votes))
+
+    def with_documents(self, batch: Documents) -> "Votes":
+        """Add the votes of those documents that belong in the sample."""
+        return self.with_texts(checked_texts(batch)[0], batch.rows["source"].to_numpy())
 
     def merge(self, other: "Votes") -> "Votes":
         votes, ceiling = self.by_hash | other.by_hash, min(self.ceiling, other.ceiling)

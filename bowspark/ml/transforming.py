@@ -45,6 +45,9 @@ _TEXT_TYPES = (StringType, CharType, VarcharType, BinaryType)
 
 def with_features(frame: DataFrame, model: Model, text: str, output: str) -> DataFrame:
     """Add each text's vector as the column `output`."""
+    wider, members = with_member_columns(frame, InputSettings(text_col=(text,)), Wanted())
+    if members:
+        return with_features(wider, model, text, output).drop(*members)
 
     def columns(features: csr_matrix, *_: object) -> list[pa.Array]:
         return [vector_column(features)]
@@ -57,6 +60,10 @@ def with_predictions(
     frame: DataFrame, model: Model, names: dict[str, str], prediction_as: str
 ) -> DataFrame:
     """Add the columns that `TextClassifierModel` describes. `names` holds its column Params."""
+    reading = InputSettings(text_col=(names["inputCol"],), label_col=names["labelCol"])
+    wider, members = with_member_columns(frame, reading, Wanted())
+    if members:
+        return with_predictions(wider, model, names, prediction_as).drop(*members)
     classifier, labels = model.classifier, model.classifier.labels
     label = find_name(names["labelCol"], frame.columns)
     numbers = _prediction_values(labels, prediction_as)
@@ -171,9 +178,6 @@ def _with(
     frame: DataFrame, model: Model, text: str, added: list[tuple[str, Any, Any]], columns: Columns
 ) -> DataFrame:
     """Add columns, each given by its name, its type and MLlib's attributes for it."""
-    wider, members = with_member_columns(frame, InputSettings(text_col=(text,)), Wanted())
-    if members:
-        return _with(wider, model, text, added, columns).drop(*members)
     own = find_name(text, frame.columns)
     if own is None or not isinstance(frame.schema[own].dataType, _TEXT_TYPES):
         raise InputError(

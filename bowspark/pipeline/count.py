@@ -10,12 +10,13 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from bowspark.engines.base import Batches, Route
+from bowspark.engines.base import Batches, Route, WritingStep
 from bowspark.errors import InputError
 from bowspark.features.blocks import in_blocks, in_slices
 from bowspark.features.documents import CountedDocuments, Documents, count_documents
 from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows, irregular_sums, irregular_totals
+from bowspark.features.language import Votes
 from bowspark.features.spellings import MOST_IN_A_BATCH
 from bowspark.features.summaries import Summary, SummaryPlan, summarize
 from bowspark.lake.count_cache import CountCache, Index, Pack, crowded
@@ -33,6 +34,7 @@ from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.records import digest
 from bowspark.lake.runs.manifest import FileCounts
 from bowspark.pipeline.job import Job
+from bowspark.pipeline.language import LanguagePoll
 from bowspark.settings import TextSettings
 from bowspark.states import Composite, Total
 from bowspark.text.analyzer import analyzer_versions
@@ -111,24 +113,31 @@ def count(
     text: TextSettings,
     max_classes: int | None = None,
     plan: SummaryPlan | None = None,
+    poll: LanguagePoll | None = None,
 ) -> CountedCorpus:
     """Bring the cache to hold exactly the corpus's rows, reading only the files that it lacks.
 
-    Without a plan for the summaries, the cache keeps the one that it has.
+    Without a plan for the summaries, the cache keeps the one that it has. The rows that are read
+    also vote in the `poll`, which raises if their language is not the one that was guessed.
     """
     index, recipe = cache.index(), text_recipe(text)
     plan = plan or index.plan
     index = _tidied(job, corpus, cache, index if index.recipe == recipe else Index(recipe), plan)
     unread = corpus.only(source for source in corpus.sources if source.key not in index.rows)
+    votes = Votes(ceiling=poll.votes.ceiling) if poll else None
     if unread.sources:
         documents = job.route.documents(unread, text)
         job.progress.step("Counting words", "count")
-        new = _store(documents.map(partial(count_batch, text, max_classes)), unread, cache, plan)
+        pack = partial(_packs, plan, _sources_with_ids(unread))
+        new = _store(documents, partial(_new_packs, text, max_classes, votes, pack), cache)
+        votes = new.votes
         check_all_read(unread.unfiltered(), new.rows.total() + new.filtered)
         job.progress.counted(files=unread.files, rows=new.rows.total())
         rows = {source.key: new.rows[source.key] for source in unread.sources}
         index = replace(index, rows=index.rows | rows, packs=index.packs + new.packs)
     cache.record(index)
+    if poll:
+        poll.settle(unread, votes or Votes())
     files = FileCounts(read=unread.files, reused=corpus.files - unread.files)
     stored = StoredCounts(job.route, cache, index.packs, plan)
     return CountedCorpus(corpus, text, stored, files, sum(index.rows.values()))
@@ -156,7 +165,8 @@ def _tidied(job: Job, corpus: Corpus, cache: CountCache, index: Index, plan: Sum
     old = StoredCounts(job.route, cache, rewritten, index.plan)
     left = old.read(WHOLE_BLOCKS, tasks).map(partial(_only_sources, np.array(list(index.rows))))
     kept = [pack for pack in index.packs if pack.name not in due and plan == index.plan]
-    return replace(index, plan=plan, packs=kept + _store(left, corpus, cache, plan).packs)
+    new = _store(left, partial(_packs, plan, _sources_with_ids(corpus)), cache)
+    return replace(index, plan=plan, packs=kept + new.packs)
 
 
 def counted_afresh(
@@ -202,6 +212,7 @@ class _Written(Composite):
     blocks: int = 0
     filtered: int = 0
     rows: Total[Counter[int]] = field(default_factory=lambda: Total(Counter()))
+    votes: Votes | None = None
 
 
 @dataclass(frozen=True)
@@ -209,15 +220,32 @@ class _Stored:
     packs: list[Pack]
     rows: Counter[int]  # Each source's row count, by its key.
     filtered: int  # The rows that `--where` left out.
+    votes: Votes | None
 
 
-def _store(
-    counted: Batches[CountedDocuments], corpus: Corpus, cache: CountCache, plan: SummaryPlan
-) -> _Stored:
+def _store(batches: Batches[T], step: WritingStep[T, int, _Written], cache: CountCache) -> _Stored:
     sink = cache.new_sink()
-    step = partial(_packs, plan, _sources_with_ids(corpus))
-    written = counted.write(step, sink).get(0, _Written())
-    return _Stored(cache.packs_in(sink, written.blocks), written.rows.value, written.filtered)
+    written = batches.write(step, sink).get(0, _Written())
+    packs = cache.packs_in(sink, written.blocks)
+    return _Stored(packs, written.rows.value, written.filtered, written.votes)
+
+
+def _new_packs(
+    text: TextSettings,
+    max_classes: int | None,
+    votes: Votes | None,
+    pack: WritingStep[CountedDocuments, int, _Written],
+    batches: Iterator[Documents],
+) -> Iterator[pa.Table | tuple[int, _Written]]:
+    """Count and pack one task's documents, and add their votes on the language if it is open."""
+
+    def counted(batch: Documents) -> CountedDocuments:
+        nonlocal votes
+        votes = votes and votes.with_documents(batch)
+        return count_batch(text, max_classes, batch)
+
+    yield from pack(map(counted, batches))
+    yield 0, _Written(votes=votes)
 
 
 def _sources_with_ids(corpus: Corpus) -> list[int]:

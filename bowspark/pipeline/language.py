@@ -1,47 +1,100 @@
-"""The language step: replace `text.language=auto` by the language of the corpus."""
+"""The language step: replace `text.language=auto` by the language of the corpus.
+
+Every row has a say, but a pass of its own would add a tenth to a run. So a run starts with a guess,
+and the count step gathers the votes as it reads. Only after a wrong guess is anything read twice.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 
 from bowspark.errors import InputError
-from bowspark.features.documents import Documents, checked_texts
-from bowspark.features.language import Votes, announce
+from bowspark.features.documents import Documents
+from bowspark.features.language import LanguageChoice, Votes, announce
 from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.inputs.layout import WHOLE
+from bowspark.lake.inputs.reading import read_part
 from bowspark.lake.records import read_record
 from bowspark.lake.runs.store import RunStore
-from bowspark.lake.storage import Location
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.request import Request
 from bowspark.settings import Settings, TextSettings
 from bowspark.text.analyzer import in_language
 
 POLL_FILE = "_language.json"
-# New files are read once they make up this share of the input. Less could not overturn a choice,
-# so most nights need no job for it.
-_MOST_UNREAD = 0.05
+
+
+class WrongGuessError(Exception):
+    """The corpus was counted in another language than its votes chose, so the run starts again."""
 
 
 @dataclass(frozen=True)
-class _Poll:
+class _Record:
     """What an output folder remembers of its input's language. Losing it costs one reading."""
 
-    sources: list[int] = field(default_factory=list)  # The keys of all that have been read.
+    sources: list[int] = field(default_factory=list)  # The keys of all that have voted.
     votes: Votes = field(default_factory=Votes)
     most_votes: int = 0  # The largest that the sample has been.
 
 
-def with_run_language(job: Job, request: Request, store: RunStore) -> Request:
-    """Choose the language of a run, reading only the files that no earlier run has read."""
-    text = request.settings.text
-    if text.language != "auto":
-        return request
-    published = next(store.good_runs(), None)
-    votes = _updated_votes(job, request.corpus, text, store.out / POLL_FILE)
-    choice = votes.choice(published.manifest.language if published else None)
-    settings = replace(request.settings, text=in_language(text, choice.language))
-    return replace(request, settings=settings, language_reason=choice.reason)
+class LanguagePoll:
+    """The votes on a run's language, which only files that no earlier run has read must add to.
+
+    `choice` is a guess until the count step has called `settle`.
+    """
+
+    def __init__(self, job: Job, corpus: Corpus, settings: Settings, store: RunStore) -> None:
+        """Recall the votes of the files that are still there, and make a first choice."""
+        self._job, self._corpus, self._text = job, corpus, settings.text
+        self._file, self._stored = store.out / POLL_FILE, _Record()
+        with suppress(InputError):
+            self._stored = read_record(self._file, _Record) or self._stored
+        self._voted = {source.key for source in corpus.sources} & {*self._stored.sources}
+        self.votes = self._stored.votes.only(self._voted) if self._voted else Votes()
+        self._remember(self._stored.most_votes if self._voted else 0)  # Erased texts' hashes go.
+        published = next(store.good_runs(), None)
+        self._previous = published.manifest.language if published else None
+        # Tuning comes before the count step, and takes far longer than a reading.
+        guess = None if settings.tune.enabled else self._guess()
+        self.choice = guess or self._final_choice()
+
+    def settle(self, read: Corpus, votes: Votes) -> None:
+        """Add the votes of the sources that were just read, and raise if the guess was wrong."""
+        self.votes = self.votes.merge(votes)
+        self._voted |= {source.key for source in read.sources}
+        guess, self.choice = self.choice, self._final_choice()
+        if guess.language != self.choice.language:
+            raise WrongGuessError
+
+    def _guess(self) -> LanguageChoice | None:
+        """Go by the votes so far, the published run, or one batch if the driver can read one."""
+        if self._voted:
+            return self.votes.choice(self._previous)
+        if self._previous:
+            return LanguageChoice(self._previous, "")
+        source = self._corpus.sources[len(self._corpus.sources) // 2]
+        if not source.parts or source.parts[0].most_readers == 1:  # It is not read in batches.
+            return None
+        self._job.progress.step(None, "language")
+        first = next(read_part(source, source.parts[0], self._corpus.schema, WHOLE), None)
+        return Votes().with_documents(first).choice() if first else None
+
+    def _final_choice(self) -> LanguageChoice:
+        """Read the sources that have not voted, store the votes, and choose."""
+        job, corpus, most = self._job, self._corpus, self._stored.most_votes
+        unread = corpus.only(source for source in corpus.sources if source.key not in self._voted)
+        self.votes = _with_votes_of(job, unread, self._text, self.votes)
+        if len(self.votes.by_hash) < most / 2:  # Most of the lake has gone, and its votes with it.
+            self.votes, most = _with_votes_of(job, corpus, self._text, Votes()), 0
+        self._voted = {source.key for source in corpus.sources}
+        self._remember(max(most, len(self.votes.by_hash)))
+        return self.votes.choice(self._previous)
+
+    def _remember(self, most_votes: int) -> None:
+        record = _Record(sorted(self._voted), self.votes, most_votes)
+        if record != self._stored:
+            self._file.write_json(record)
+            self._stored = record
 
 
 def with_corpus_language(job: Job, corpus: Corpus, settings: Settings) -> Settings:
@@ -53,28 +106,6 @@ def with_corpus_language(job: Job, corpus: Corpus, settings: Settings) -> Settin
     return replace(settings, text=in_language(settings.text, choice.language))
 
 
-def _updated_votes(job: Job, corpus: Corpus, text: TextSettings, file: Location) -> Votes:
-    """Forget the votes of files that have gone, add those of new files, and store the result."""
-    keys, poll = {source.key for source in corpus.sources}, _Poll()
-    with suppress(InputError):
-        poll = read_record(file, _Poll) or poll
-    known = set(poll.sources)
-    if known.isdisjoint(keys):
-        poll = _Poll()
-    unread = corpus.only(source for source in corpus.sources if source.key not in known)
-    votes, most = poll.votes.only(keys), poll.most_votes
-    can_wait = not unread.sources or unread.size < _MOST_UNREAD * corpus.size
-    if can_wait and len(votes.by_hash) >= most / 2:
-        if votes != poll.votes:  # No hash of an erased text may stay.
-            file.write_json(_Poll(sorted(known & keys), votes, most))
-        return votes
-    votes = _with_votes_of(job, unread, text, votes)
-    if len(votes.by_hash) < most / 2:  # Most of the lake has gone, and too few votes are left.
-        votes, most = _with_votes_of(job, corpus, text, Votes()), 0
-    file.write_json(_Poll(sorted(keys), votes, max(most, len(votes.by_hash))))
-    return votes
-
-
 def _with_votes_of(job: Job, corpus: Corpus, text: TextSettings, votes: Votes) -> Votes:
     if not corpus.sources:
         return votes
@@ -84,7 +115,4 @@ def _with_votes_of(job: Job, corpus: Corpus, text: TextSettings, votes: Votes) -
 
 
 def _vote(ceiling: int, batches: Iterator[Documents]) -> Iterator[tuple[int, Votes]]:
-    votes = Votes(ceiling=ceiling)
-    for batch in batches:
-        votes = votes.with_texts(checked_texts(batch)[0], batch.rows["source"].to_numpy())
-    yield 0, votes
+    yield 0, reduce(Votes.with_documents, batches, Votes(ceiling=ceiling))

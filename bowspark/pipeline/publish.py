@@ -14,7 +14,7 @@ from bowspark.models.comparing import ClassChanges
 from bowspark.pipeline.count import forget_other_sources
 from bowspark.pipeline.gate import objections
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.language import with_run_language
+from bowspark.pipeline.language import LanguagePoll, WrongGuessError
 from bowspark.pipeline.purge import NOT_PURGED, prepare_purge, purge
 from bowspark.pipeline.request import Request
 from bowspark.progress import log
@@ -43,12 +43,12 @@ def make_and_publish(job: Job, request: Request, store: RunStore, make: MakeRun)
         # Sweep before the run too: what a dead run left may fill the disk.
         _sweep(store, cache, lease)
         try:
-            outcome = publish(job, request, store, cache, lease, make)
+            outcome = _publish_in_language(job, request, store, cache, lease, make)
         except DamagedCountsError as error:
             log.warning(f"{error} They are being rebuilt.")
             cache.forget()
             _sweep(store, cache, lease)
-            outcome = publish(job, request, store, cache, lease, make)
+            outcome = _publish_in_language(job, request, store, cache, lease, make)
         finally:
             _sweep(store, cache, lease)
         if keep := request.settings.runs.keep_vectors:  # Also after a run that is held back.
@@ -56,14 +56,25 @@ def make_and_publish(job: Job, request: Request, store: RunStore, make: MakeRun)
         return outcome
 
 
+def _publish_in_language(
+    job: Job, request: Request, store: RunStore, cache: CountCache, lease: Lease, make: MakeRun
+) -> Outcome:
+    """Publish a run in the language that is set or guessed, and start again after a wrong guess."""
+    if request.settings.runs.purge:
+        prepare_purge(store, lease)
+    if request.settings.text.language != "auto":
+        return publish(job, request, store, cache, lease, make)
+    poll = LanguagePoll(job, request.corpus, request.settings, store)
+    with suppress(WrongGuessError):
+        return publish(job, request.in_language_of(poll), store, cache, lease, make)
+    return publish(job, request.in_language_of(poll), store, cache, lease, make)
+
+
 def publish(
     job: Job, request: Request, store: RunStore, cache: CountCache, lease: Lease, make: MakeRun
 ) -> Outcome:
     """Find or make the run, put it through the gate, write its manifest, and move the pointer."""
-    if purges := request.settings.runs.purge:
-        prepare_purge(store, lease)
     finished_before, before = store.finished(), store.pointer()
-    request = with_run_language(job, request, store)
     found = _equal_run(store, request.fingerprint())
     if found:  # A later run may have counted rows that have been erased since.
         forget_other_sources(job, request.corpus, cache)
@@ -89,14 +100,14 @@ def publish(
         if outcome.is_new or is_judged_anew:
             store.save(replace(run, manifest=replace(run.manifest, held_back=held_back)))
         if held_back:
-            outcome = replace(outcome, notes=[NOT_PURGED] * purges)
+            outcome = replace(outcome, notes=[NOT_PURGED] * request.settings.runs.purge)
             return _with_pointer(outcome, store.pointer(), store)
         pointer = store.publish(run.name, finished_before)
     finally:  # Only a look at the pointer tells on which side of the write an interruption fell.
         if _names(store.pointer(), run):
             job.progress.published(str(run.folder))
 
-    if purges:
+    if request.settings.runs.purge:
         outcome = replace(outcome, notes=purge(store, cache, lease, run.name))
     if keep := request.settings.runs.keep:
         store.prune(keep, lease)

@@ -7,8 +7,9 @@ from bowspark.features.frequencies import with_terms_listed
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.records import digest
 from bowspark.pipeline.count import text_recipe
+from bowspark.pipeline.language import LanguagePoll
 from bowspark.settings import Settings
-from bowspark.text.analyzer import self_contained
+from bowspark.text.analyzer import in_language, self_contained
 
 MODEL_SECTIONS = ("text", "vocabulary", "weighting", "model")
 RESULT_SECTIONS = (*MODEL_SECTIONS, "training", "topics", "tune")
@@ -22,7 +23,12 @@ class Request:
     corpus: Corpus
     test: Corpus | None
     settings: Settings
-    language_reason: str = ""  # Why `text.language` was chosen, if the user left that to us.
+    poll: LanguagePoll | None = None  # Where `text.language` is from, if the user left it to us.
+
+    def in_language_of(self, poll: LanguagePoll) -> "Request":
+        """Put the poll's present choice in the place of `text.language=auto`."""
+        text = in_language(self.settings.text, poll.choice.language)
+        return replace(self, settings=replace(self.settings, text=text), poll=poll)
 
     def corpora(self) -> list[Corpus]:
         """List all that the run reads."""
@@ -38,6 +44,7 @@ class Request:
             [corpus.fingerprint() for corpus in self.corpora()],
             [getattr(settings, section) for section in (*RESULT_SECTIONS, "report")],
             text_recipe(settings.text),
+            self.poll is not None,  # A language that was set says nothing of whether a guess holds.
             left_alone if settings.tune.enabled else None,
             *([left_alone, settings.preset] if self._may_have_several_labels() else []),
         )

@@ -37,7 +37,15 @@ def _train(
     sink = vector_sink(folder, request.corpus) if options.vectors else None
 
     summaries = SummaryPlan(options.holdout, settings.vocabulary.hash_buckets)
-    counts = count(job, request.corpus, cache, settings.text, settings.model.max_classes, summaries)
+    counts = count(
+        job,
+        request.corpus,
+        cache,
+        settings.text,
+        settings.model.max_classes,
+        summaries,
+        request.poll,
+    )
     vocabulary = choose_vocabulary(
         job, counts, Holdout(options.holdout), settings, limit_model_size
     )
@@ -60,7 +68,7 @@ def vectorize(job: Job, request: Request, cache: CountCache, folder: Location) -
     sink = vector_sink(folder, request.corpus) if settings.training.vectors else None
 
     summaries = SummaryPlan(hash_buckets=settings.vocabulary.hash_buckets)
-    counts = count(job, request.corpus, cache, settings.text, plan=summaries)
+    counts = count(job, request.corpus, cache, settings.text, plan=summaries, poll=request.poll)
     vocabulary = choose_vocabulary(job, counts, AllRows(), settings)
     plan = WeightPlan.plain(vocabulary, settings)
     weigh(job, counts, vocabulary, plan, sink)
@@ -73,7 +81,7 @@ def topics(job: Job, request: Request, cache: CountCache, folder: Location) -> M
     settings = request.settings
 
     summaries = SummaryPlan(hash_buckets=settings.vocabulary.hash_buckets)
-    counts = count(job, request.corpus, cache, settings.text, plan=summaries)
+    counts = count(job, request.corpus, cache, settings.text, plan=summaries, poll=request.poll)
     vocabulary = choose_vocabulary(job, counts, AllRows(), settings, telling_terms)
     found = find_topics(job, counts, vocabulary, settings.topics)
     write_topic_mixes(job, counts, vocabulary, found, folder)

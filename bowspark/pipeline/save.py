@@ -118,7 +118,7 @@ def _manifest(
             **analyzer_versions(settings.text),
         },
         settings={section: asdict(getattr(settings, section)) for section in RESULT_SECTIONS},
-        language_reason=request.language_reason,
+        language_reason=request.poll.choice.reason if request.poll else "",
         files=counts.files,
         rows=census.rows(),
         irregular=census.irregular() | ({"repeated_id": repeated} if repeated else {}),

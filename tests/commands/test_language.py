@@ -39,11 +39,11 @@ def votes_of(some):
 
 @pytest.fixture
 def read(monkeypatch):
-    """The number of files that each detection has read."""
+    """The number of files that each pass has read for their language alone."""
     counts, real = [], step._with_votes_of
 
     def counting(job, corpus, *rest):
-        counts.append(corpus.files)
+        counts.extend([corpus.files] * bool(corpus.files))
         return real(job, corpus, *rest)
 
     monkeypatch.setattr(step, "_with_votes_of", counting)
@@ -53,8 +53,11 @@ def read(monkeypatch):
 def test_a_lake_sorted_by_language_gets_that_of_most_rows(bowspark, tmp_path, out):
     every = rows(english=700, german=1500, french=200)
     write(tmp_path / "lake/a.parquet", every[:1000])
-    write(tmp_path / "lake/b.parquet", every[1000:])
+    write(tmp_path / "lake/b.parquet", every[1000:2200])
+    write(tmp_path / "lake/c.parquet", every[2200:2300])  # The guess is taken from this one.
+    write(tmp_path / "lake/d.parquet", every[2300:])
     result = bowspark.train(tmp_path / "lake", out)
+    assert result["files"] == {"read": 4, "reused": 0}
     assert (result["language"], result["language_reason"]) == ("german", "detected")
     assert "haus" in terms(out)
     assert "die" not in terms(out)
@@ -90,7 +93,9 @@ def test_the_summary_says_what_was_taken(embedded, tmp_path):
     assert {"do", "to", "bawiły"} <= set(terms(tmp_path / "pl"))
 
 
-def test_a_rerun_reads_only_what_could_change_the_answer(embedded, tmp_path, out, read):
+def test_no_file_is_read_for_its_language_alone_until_the_sample_is_lost(
+    embedded, tmp_path, out, read
+):
     lake = tmp_path / "lake"
     for day in range(3):
         write(lake / f"{day}.parquet", rows(day * 1000, german=600))
@@ -98,13 +103,14 @@ def test_a_rerun_reads_only_what_could_change_the_answer(embedded, tmp_path, out
     assert not embedded.train(lake, out)["changed"]
     write(lake / "small.parquet", rows(5000, english=10))
     assert embedded.train(lake, out)["files"] == {"read": 1, "reused": 3}
-    assert read == [3]
     write(lake / "large.parquet", rows(6000, english=600))
     assert embedded.train(lake, out)["language"] == "german"
-    assert read == [3, 2]
+    assert read == []
 
     (out / "_language.json").write_text("{")
     assert not embedded.train(lake, out)["changed"]
+    assert embedded.train(lake, out, *sets(weighting__tf="log"))["language"] == "german"
+    assert read == [5]
     for day in range(3):
         (lake / f"{day}.parquet").unlink()
     assert embedded.train(lake, out, *sets(gate__max_row_loss=1))["language"] == "english"
@@ -123,6 +129,12 @@ def test_a_near_tie_keeps_the_language_and_the_counts(embedded, tmp_path, out, f
     write(lake / "3.parquet", rows(200, **{second: 40}))
     result = embedded.train(lake, out)
     assert (result["language"], result["files"]) == (second, {"read": 3, "reused": 0})
+
+
+def test_a_language_that_was_set_is_not_taken_for_detected(embedded, tmp_path, out):
+    data = write(tmp_path / "a.parquet", rows(german=20))
+    embedded.train(data, out, *sets(text__language="french"))
+    assert embedded.train(data, out)["language"] == "german"
 
 
 def test_ruined_texts_are_held_back_though_their_language_is_another(embedded, tmp_path, out):

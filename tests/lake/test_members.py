@@ -90,6 +90,7 @@ def test_dataframes_and_stages_have_them(spark, tmp_path, expected):
     assert_same(fitted.model, expected)
     result = fitted.transform(frame)
     assert result.columns[:4] == [*frame.columns, "prediction"]
+    assert result.columns[-1] == "labelIndex"
     assert [result.first()["predictedLabel"]] == expected.predict([FLAT[0]["text"]])
 
 
