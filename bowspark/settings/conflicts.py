@@ -4,7 +4,7 @@ import re
 from operator import attrgetter
 
 from bowspark.errors import InputError, listing
-from bowspark.settings.schema import Settings, TextSettings
+from bowspark.settings.schema import InputSettings, Settings, TextSettings
 from bowspark.settings.values import KINDS
 
 _MASTER = re.compile(r"local(-cluster)?(\[[\d*, ]+\])?|yarn|\w+://.+")
@@ -83,6 +83,7 @@ _USED = {
 def check_together(settings: Settings) -> None:
     """Raise if settings that are each valid cannot work together."""
     _check_text(settings.text)
+    _check_dialect(settings.input)
     try:
         b"?".decode(settings.input.encoding, "ignore")
     except LookupError:
@@ -107,6 +108,18 @@ def check_together(settings: Settings) -> None:
         )
     if settings.spark.engine == "embedded" and settings.spark.master:
         raise InputError("--master is for Spark, but the engine is embedded. Drop one of the two.")
+
+
+def _check_dialect(settings: InputSettings) -> None:
+    words = {"delimiter": ("tab", "\\t"), "quote": ("none",), "escape": ("none",)}
+    for name, allowed in words.items():
+        value = getattr(settings, name)
+        if value not in (None, *allowed) and not re.fullmatch(r"[^\0\r\n\x80-\U0010ffff]", value):
+            raise InputError(
+                f"--{name} cannot be {value!r}. Give one ASCII character, or {allowed[0]}."
+            )
+    if settings.delimiter and settings.delimiter in (settings.quote or '"', settings.escape):
+        raise InputError("--delimiter must differ from the quote and the escape. Change one.")
 
 
 def _check_text(text: TextSettings) -> None:

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from bowspark import load
 from bowspark.lake.inputs.formats import text_files
-from bowspark.lake.inputs.formats.delimited import DelimitedLayout, Dialect
+from bowspark.lake.inputs.formats.delimited import DelimitedLayout
+from bowspark.settings import InputSettings
 from tests.calling import COMMAND, process, sets
 from tests.lakes import assert_close, current, made_up_rows, read, terms, vectors, write
 
@@ -183,7 +184,7 @@ CELLS = st.text('ab ,;"\n\té', min_size=1, max_size=8).filter(str.strip)
 )
 def test_any_cut_of_a_csv_file_gives_its_rows(rows, separator, block):
     text = delimited(rows, delimiter=separator)
-    layout = DelimitedLayout.of(text, 0, "utf-8", Dialect(separator), {"text"}, None)
+    layout = DelimitedLayout.of(text, "a.csv", 0, InputSettings(quote='"'), {"text"}, must=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text_files.whole_lines, "__defaults__", (block,))
         parts = list(
@@ -347,9 +348,9 @@ def capped():
 def test_input_past_a_limit_is_refused_in_little_memory_and_time(
     tmp_path, out, name, start, piece, words
 ):
-    data = save(
-        tmp_path / name, gzip.compress(start.encode()) + gzip.compress(piece.encode() * 2**22) * 300
-    )
+    # Some of it is hardly compressed, so that the file stays within the limit on expansion.
+    block = gzip.compress(piece.encode() * 2**20) + gzip.compress(piece.encode() * 2**14, 0)
+    data = save(tmp_path / name, gzip.compress(start.encode()) + block * 100)
     assert (
         words
         in process(*COMMAND, "vectorize", data, "--out", out, status=2, preexec_fn=capped).stderr

@@ -69,6 +69,9 @@ class ColumnChoice:
     ) -> None:
         self._sample, self._usual = cache(sampler), wanted.usual
         self._data = list(dict.fromkeys(name for source in sources for name in source.schema.names))
+        # A name that the first source repeats takes up a number each time.
+        first = sources[0].schema.names if sources else []
+        self._numbered = first + self._data[len(set(first)) :]
         keys = [key for source in sources for key in source.partition]
         self._every = list(dict.fromkeys(self._data + keys))
         self._sources = sources
@@ -101,8 +104,8 @@ class ColumnChoice:
         return _among(self._usual.get(role, role), names, guessing=True) or _among(role, names)
 
     def _given(self, name: str, option: str, names: list[str]) -> str:
-        by_position = name.isdecimal() and 1 <= int(name) <= len(self._data)
-        if found := _among(name, names) or (by_position and self._data[int(name) - 1]):
+        by_position = name.isdecimal() and 1 <= int(name) <= len(self._numbered)
+        if found := _among(name, names) or (by_position and self._numbered[int(name) - 1]):
             return found
         raise InputError(
             f"The input has no column {name!r}.{suggestion(name, names)} Give {option} one of "
@@ -193,7 +196,7 @@ class ColumnChoice:
             values = (repr(v)[:_LONGEST_SHOWN] for v in self._sample().get(name, ()) if v)
             return f"\n  {number}. {name}: {listing(list(dict.fromkeys(values))[:3])}"
 
-        lines = [line(number, name) for number, name in enumerate(self._data[:40], 1)]
+        lines = [line(number, name) for number, name in enumerate(self._numbered[:40], 1)]
         lines += [f"\n  {key}: a partition key" for key in self._every[len(self._data) :]]
         return "".join(lines) + _differing_files(self._sources)
 

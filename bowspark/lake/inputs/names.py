@@ -1,6 +1,7 @@
 """Match column names as people write them, whatever their case and spacing."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 TEXT_NAMES = (
@@ -30,3 +31,16 @@ def find_name(name: str, names: Sequence[str]) -> str | None:
         return name
     alike = [other for other in names if simplified(other) == simplified(name)]
     return alike[0] if len(alike) == 1 else None
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number the repeats of a name, as in `Labels`, `Labels_2`."""
+    taken, counts, distinct = set(names), Counter[str](), []
+    for name in names:
+        counts[name] += 1
+        own = name
+        while counts[name] > 1 and (own := f"{name}_{counts[name]}") in taken:
+            counts[name] += 1
+        taken.add(own)
+        distinct.append(own)
+    return distinct

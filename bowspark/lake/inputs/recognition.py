@@ -14,7 +14,7 @@ from bowspark.lake.inputs.formats.columnar import (
     OrcLayout,
     is_orc,
 )
-from bowspark.lake.inputs.formats.delimited import DelimitedLayout, find_dialect
+from bowspark.lake.inputs.formats.delimited import DelimitedLayout
 from bowspark.lake.inputs.formats.excel import ExcelLayout
 from bowspark.lake.inputs.formats.fasttext import FastTextLayout, is_fasttext
 from bowspark.lake.inputs.formats.file_types import check_is_text
@@ -25,7 +25,6 @@ from bowspark.lake.inputs.formats.parquet import ParquetLayout
 from bowspark.lake.inputs.formats.text_files import head
 from bowspark.lake.inputs.formats.unpacking import Content, unpacked_name
 from bowspark.lake.inputs.layout import DamageError, Layout
-from bowspark.lake.inputs.names import simplified
 from bowspark.settings import InputSettings
 
 _FORMATS = {
@@ -104,7 +103,8 @@ def _text_layout(
 ) -> Layout:
     """Describe a text file. `named` is the format that an option or its name gives it, if any."""
     stream, encoding = streams[0], settings.encoding
-    text = head(stream, encoding)
+    with_returns = head(stream, encoding, keep_returns=True)
+    text = with_returns.replace("\r", "\n")
     if named == "lines":
         return LinesLayout.of(stream, streams[1] if len(streams) > 1 else None, size, encoding)
     if named == "fasttext" or (named is None and is_fasttext(text)):
@@ -120,21 +120,9 @@ def _text_layout(
         is_lines = is_lines or (named == "jsonl" and not text.lstrip().startswith("["))
         return JsonLayout.of(stream, text, size, is_lines, settings, known)
 
-    dialect = find_dialect(text, known)
-    table = DelimitedLayout.of(text, size, encoding, dialect, known, settings.header)
-    if named == "csv" or settings.header is not None or _is_a_table(table, text, name, known):
+    options = (settings.header, settings.delimiter, settings.quote, settings.escape)
+    is_table = named == "csv" or any(option is not None for option in options)
+    if table := DelimitedLayout.of(with_returns, name, size, settings, known, must=is_table):
         return table
     note = "Took each line for a document. For columns, pass --input-format csv."
     return replace(LinesLayout.of(stream, None, size, encoding), notes=[note])
-
-
-def _is_a_table(table: DelimitedLayout, text: str, name: str, known: set[str]) -> bool:
-    """Tell whether a text file is a table.
-
-    Prose has commas too, so a .txt file needs tabs or a header that we know.
-    """
-    if table.grid.width > 1 and known & set(map(simplified, table.grid.header or ())):
-        return True
-    widths = [len(row) for row in table.dialect.reader(text) if row][table.grid.above :]
-    is_even = table.grid.width > 1 and widths.count(table.grid.width) >= 0.9 * len(widths)
-    return is_even and (table.dialect.separator == "\t" or ".txt" not in name.lower())

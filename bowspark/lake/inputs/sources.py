@@ -5,6 +5,7 @@ opens each table to find its format and layout, and `document_sources` groups th
 """
 
 import posixpath
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -31,6 +32,7 @@ from bowspark.lake.storage import Entry
 from bowspark.settings import InputSettings
 
 _UNLABELLED_FOLDERS = ("unsup", "unlabelled", "unlabeled")
+_PART_NAME = re.compile(r"part-|0\d{5}_\d+(_copy_\d+)?(\.(gz|bz2|deflate|snappy|zst))?$")
 _FILES_IN_A_SOURCE = 2_000
 
 
@@ -143,7 +145,7 @@ def _is_unpacked_in(names: set[str], file: FoundFile) -> bool:
 def _holds_rows(file: FoundFile) -> bool:
     """Tell whether a file is a table of rows, though its extension does not say so.
 
-    Hive and Spark name their files without an extension, or as part-00000.txt.
+    Hive and Spark name their files as 000000_0 or part-00000.txt, or without an extension.
     """
     name = posixpath.basename(file.name)
     with naming(file.entry.location), file.entry.location.open() as stream:
@@ -152,7 +154,7 @@ def _holds_rows(file: FoundFile) -> bool:
         is_table = start == PREFIX.encode() or columnar_format(stream) is not None
         # Thunderbird's mailboxes have no extension. A single message may start as they do.
         is_table = is_table or ("." not in name and holds_several_messages(stream))
-    return is_table or name.startswith("part-") or (bool(file.partition) and "." not in name)
+    return is_table or bool(_PART_NAME.match(name)) or (bool(file.partition) and "." not in name)
 
 
 @dataclass(frozen=True)

@@ -1,188 +1,138 @@
-"""Read CSV, TSV and other files of delimited text."""
+"""Read CSV, TSV, Hive's text and other files of delimited text."""
 
-import csv
-import io
+import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from bowspark.arrays import whole
+from bowspark.arrays import nulled, whole
+from bowspark.errors import UnreadableError
+from bowspark.lake.inputs.formats.dialects import HELD_RETURN, Dialect, Split
 from bowspark.lake.inputs.formats.grid import Grid
-from bowspark.lake.inputs.formats.text_files import MOST_ROW_CHARACTERS, check_row_size, whole_lines
+from bowspark.lake.inputs.formats.header import MOST_TITLE_ROWS, has_known_name
+from bowspark.lake.inputs.formats.quoting import HIVE_DELIMITER, Quoting, possible_dialects
+from bowspark.lake.inputs.formats.text_files import check_row_size, whole_lines
+from bowspark.lake.inputs.formats.unpacking import unpacked_name
 from bowspark.lake.inputs.layout import STREAM_READERS, DamageError, Layout, Opener, Part, Rows
-from bowspark.lake.inputs.names import simplified
+from bowspark.settings import InputSettings
 
-_SEPARATORS = ",\t;|"
+_DELIMITERS = ",\t;|"
+_DELIMITER_BY_ENDING = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
+_DELIMITER_EVIDENCE = 2**16  # So many characters, up to a line's end, choose the delimiter.
 _HEAD_ROWS = 10_000
-_QUOTING_EVIDENCE = 2**22  # How many characters, from the first quote, settle what quotes mean.
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """The way in which a file separates, quotes and escapes its cells."""
-
-    separator: str
-    quotes: bool = True
-    escape: str | None = None  # Spark writes \" where the standard has "".
-
-    def reader(self, text: str, *, strict: bool = False) -> Any:
-        """Make a `csv.reader` that parses the text in this dialect."""
-        csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
-        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
-        lines = io.StringIO(text.replace("\0", " "))
-        return csv.reader(
-            lines, delimiter=self.separator, quoting=quoting, escapechar=self.escape, strict=strict
-        )
-
-
-def find_dialect(head: str, known: set[str], separators: str = _SEPARATORS) -> Dialect:
-    """Choose the separator that shows a header we know, or else gives the evenest rows."""
-    from clevercsv.detect_pattern import pattern_score
-    from clevercsv.dialect import SimpleDialect
-
-    if declared := re.match(r'"?sep=(.)"?.*\n', head):  # Excel's own hint.
-        separators = declared[1]
-    top = head.split("\n", 30)[:30]
-
-    def fitness(dialect: Dialect) -> tuple[bool, float]:
-        rows = [[c.strip('" ') for c in line.split(dialect.separator)] for line in top]
-        names = (row for row in rows if len(row) > 1 and all(len(c.split()) <= 4 for c in row))
-        candidate = SimpleDialect(dialect.separator, '"' * dialect.quotes, dialect.escape or "")
-        score = pattern_score(head[: 2**16].replace("\0", " "), candidate)
-        return any(known & set(map(simplified, row)) for row in names), score
-
-    present = [separator for separator in separators if separator in head] or [separators[0]]
-    return max((_quoting(head, separator) for separator in present), key=fitness)
-
-
-def _quoting(text: str, separator: str) -> Dialect:
-    """Decide what quotes mean in a file.
-
-    Quotes enclose cells, unless reading them so breaks the rules and plain cells make sense.
-    """
-    standard = Dialect(separator)
-    for dialect in (standard, replace(standard, escape="\\")):
-        if next(_broken_rows(text, dialect), None) is None:
-            return dialect
-    plain = replace(standard, quotes=False)
-    widths = {len(row) for row in plain.reader(text) if len(row) > 1}
-    return plain if separator == "\t" or len(widths) == 1 else standard
-
-
-def _broken_rows(text: str, dialect: Dialect) -> Iterator[range]:
-    """Find the lines of each row in which text follows a closing quote."""
-    reader, done = dialect.reader(text, strict=True), 0
-    while '"' in text:
-        try:
-            next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            # A sample may end inside a quoted cell, but not one that has swallowed whole rows.
-            rest = text.split("\n")[done + 1 : -1] if "end of data" in str(error) else None
-            if rest is None or all(dialect.separator in line for line in rest):
-                yield range(done + 1, reader.line_num + 1)
-        done = reader.line_num
+_UNSETTLED_PIECES = 4  # A chunk is this many pieces until the dialect is settled, for evidence.
+_HIVE_NULL = "\\N"
 
 
 @dataclass(frozen=True, kw_only=True)
 class DelimitedLayout(Layout):
-    """A file of delimited text, with its encoding, dialect and header."""
+    """A file of delimited text, with its encoding, its header and the dialects that it may have."""
 
     encoding: str
-    dialect: Dialect
+    dialects: tuple[Dialect, ...]
     grid: Grid
 
     @classmethod
     def of(
-        cls,
-        head: str,
-        size: int,
-        encoding: str,
-        dialect: Dialect,
-        known: set[str],
-        header: bool | None,
-    ) -> "DelimitedLayout":
-        """Describe the file from its first lines."""
-        rows = list(islice(dialect.reader(head), _HEAD_ROWS))
-        if header is not False and rows and [simplified(cell) for cell in rows[0]] == ["text"]:
-            # One column, whose separators are all part of the text.
-            rows = [row and [dialect.separator.join(row)] for row in rows]
+        cls, head: str, name: str, size: int, settings: InputSettings, known: set[str], must: bool
+    ) -> "DelimitedLayout | None":
+        """Describe the file from its first lines, in which lone carriage returns are kept.
+
+        Unless the file `must` be a table, the result is None for one that does not look like it.
+        """
+        text = head.replace("\r", "\n")
+        top = text[: text.find("\n", _DELIMITER_EVIDENCE) + 1 or None]
+        delimiter, *rivals = _best_delimiters(top, name, settings, known)
+        dialects = possible_dialects(delimiter, settings)
+        split = _split_head(text, dialects)
+        split = split.with_returns_held(head.encode(), split.usual_width)
+        rows = list(islice(_rows(split), _HEAD_ROWS))
+        header = settings.header
+        if delimiter == HIVE_DELIMITER:
+            rows = [["" if cell == _HIVE_NULL else cell for cell in row] for row in rows]
+            header = has_known_name(rows[0], known) if header is None and rows else header
+        if header is not False and _is_one_named_column(rows, known):
+            rows = [row and [delimiter.join(row)] for row in rows]
         grid = Grid.of(rows, known, header)
+        if not must and not _is_a_table(grid, rows, delimiter, name, known):
+            return None
+        if rivals:
+            line = head.count("\n", 0, head.index(delimiter)) + 1
+            raise UnreadableError(
+                f"line {line:,} and the others can be split at {delimiter!r} as well as at "
+                f"{rivals[0]!r}. Pass --delimiter {delimiter!r} or --delimiter {rivals[0]!r}."
+            )
         return cls(
             schema=grid.schema,
             parts=[Part(size, most_readers=STREAM_READERS)],
-            notes=grid.notes,
-            encoding=encoding,
-            dialect=dialect,
+            notes=[*_dialect_notes(split.dialect, dialects[0]), *grid.notes],
+            encoding=settings.encoding,
+            dialects=dialects,
             grid=grid,
         )
 
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+        """Read the file chunk by chunk. Rows are numbered as a spreadsheet would show them."""
+        done, delimiter = 0, self.dialects[0].delimiter
         with opener(0) as stream:
-            dialect = self._settled(whole_lines(stream, self.encoding))
-            stream.seek(0)
-            unfinished, done, pieces = "", 0, whole_lines(stream, self.encoding)
-            for text in pieces:
-                # A long row is parsed anew with each piece, so the pieces grow with it.
-                text += "".join(islice(pieces, len(unfinished) >> 21))
-                cells, odd, unfinished = _parse(unfinished + text, dialect, self.grid.width)
+            for split, has_returns in self._chunks(stream):
+                cells, odd = _parse(split, self.grid.width)
                 count = len(cells) + len(odd)
                 numbers = np.delete(np.arange(1, count + 1), [number - 1 for number, _ in odd])
                 odd = [(done + number, row) for number, row in odd]
-                yield self.grid.rows(cells, done + numbers, columns, dialect.separator, odd)
+                rows = self.grid.rows(cells, done + numbers, columns, delimiter, odd)
+                values = rows.batch.columns
+                if has_returns:
+                    values = [pc.replace_substring(own, HELD_RETURN, "\n") for own in values]
+                if delimiter == HIVE_DELIMITER:
+                    values = [nulled(own, pc.equal(own, _HIVE_NULL)) for own in values]
+                yield replace(rows, batch=pa.record_batch(values, rows.batch.schema.names))
                 done += count
-                check_row_size(len(unfinished))
-        if unfinished:
-            raise DamageError(f"row {done + 1:,} opens a quote that is never closed")
 
-    def _settled(self, pieces: Iterable[str]) -> Dialect:
-        """Settle the dialect, since the first lines may have had no quote to judge by."""
-        evidence, line = "", 0
-        for text in pieces:
-            if evidence or '"' in text:
-                evidence += text
-            else:
-                line += text.count("\n")
-            if len(evidence) > _QUOTING_EVIDENCE:
-                break
-        dialect = _quoting(evidence, self.dialect.separator)
-        for lines in _broken_rows(evidence, dialect) if dialect.quotes else ():
-            if len(lines) > 1 and lines[-1] < evidence.count("\n"):
-                raise DamageError(
-                    f"line {line + lines[0]:,} opens a quote that swallows the lines up to "
-                    f'{line + lines[-1]:,}; a quote inside a cell is written ""'
-                )
-        return dialect
+    def _chunks(self, stream: IO[bytes]) -> Iterator[tuple[Split, bool]]:
+        """Cut the text where rows end, and say of each chunk whether it holds a carriage return.
+
+        A chunk can be parsed by itself, and its rows can be counted without parsing it.
+        """
+        quoting, unfinished = Quoting(self.dialects), b""
+        pieces = whole_lines(stream, self.encoding, keep_returns=True)
+        following = next(pieces, "")
+        while text := following:
+            # A long row is divided anew with each chunk, so the chunks grow with it.
+            more = max(len(unfinished) >> 21, 0 if quoting.is_settled else _UNSETTLED_PIECES - 1)
+            text, following = "".join([text, *islice(pieces, more)]), next(pieces, "")
+            original, lines = unfinished + text.encode(), quoting.lines
+            split = quoting.split(original.replace(b"\r", b"\n"), is_last=not following)
+            _check_quotes(split, lines, is_last=not following)
+            unfinished = original[split.end :]
+            check_row_size(len(unfinished))
+            if split.end:
+                joined = split.with_returns_held(original, self.grid.width)
+                yield joined, joined is not split
 
 
-def _parse(
-    text: str, dialect: Dialect, width: int
-) -> tuple[pa.RecordBatch, list[tuple[int, list[str]]], str]:
-    """Split text into rows of the right width, the others by number, and an unfinished last row.
-
-    The probe is a row that is too wide. If the text ends inside quotes, the probe closes them and
-    widens that row instead. Either way, Arrow hands back the last row as it was written.
-    """
-    probe, refused = 'x"' + dialect.separator * width, []
+def _parse(split: Split, width: int) -> tuple[pa.RecordBatch, list[tuple[int, list[str]]]]:
+    """Parse a chunk into the rows that have the right width, and the others by their numbers."""
+    dialect, odd = split.dialect, []
 
     def keep(row: pyarrow.csv.InvalidRow) -> str:
-        refused.append(row)
+        odd.append((row.number, next(dialect.rows(row.text), [])))
         return "skip"
 
-    content, names = f"{text}{probe}\n".encode(), [str(n) for n in range(width)]
+    content, names = split.normalized(), [str(n) for n in range(width)]
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),
         pyarrow.csv.ParseOptions(
-            delimiter=dialect.separator,
-            quote_char='"' if dialect.quotes else False,
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quote or False,
             escape_char=dialect.escape or False,
             newlines_in_values=True,
             ignore_empty_lines=False,
@@ -192,8 +142,117 @@ def _parse(
             column_types=dict.fromkeys(names, pa.string()), check_utf8=False
         ),
     )
-    unfinished = refused.pop().text.removesuffix(probe)
-    odd: list[tuple[int, list[str]]] = [
-        (row.number, next(dialect.reader(row.text), [])) for row in refused
-    ]
-    return pa.record_batch([whole(column) for column in table.columns], names), odd, unfinished
+    return pa.record_batch([whole(column) for column in table.columns], names), odd
+
+
+def _check_quotes(split: Split, lines_before: int, *, is_last: bool) -> None:
+    """Raise if a quote takes in further lines and then does not end its cell."""
+
+    def line(position: int) -> str:
+        return f"{lines_before + split.line_at(position) + 1:,}"
+
+    remedy = 'a quote inside a cell is written "", and --quote none reads all quotes as text'
+    if split.is_broken.any():
+        for cell in np.flatnonzero(split.is_broken & (split.line_breaks() > 0)):
+            raise DamageError(
+                f"line {line(split.opens[cell])} opens a quote that swallows the lines up to "
+                f"{line(split.closes[cell])}; {remedy}"
+            )
+    if is_last and split.is_open:
+        start = line(split.opens[-1])
+        raise DamageError(f"line {start} opens a quote that is never closed; {remedy}")
+    if is_last and split.end < len(split.text):
+        raise DamageError(f"line {line(split.end)} ends the file with an escape; check --escape")
+
+
+def _split_head(head: str, dialects: tuple[Dialect, ...]) -> Split:
+    is_whole = len(head) <= _DELIMITER_EVIDENCE
+    return Quoting(dialects, may_guess=True).split(head.encode(), is_last=is_whole)
+
+
+def _rows(split: Split) -> Iterator[list[str]]:
+    return split.dialect.rows(str(split.normalized(), "utf-8").replace(HELD_RETURN, " "))
+
+
+class _Fit(NamedTuple):
+    """How well a delimiter fits a file's first lines. An earlier field counts for more."""
+
+    is_even: bool = False
+    is_named: bool = False  # Whether it shows a header that we know.
+    score: float = 0
+
+    @classmethod
+    def of(cls, split: Split, known: set[str], may_be_one_column: bool) -> "_Fit":
+        widths, top = split.widths, list(islice(_rows(split), MOST_TITLE_ROWS))
+        table = widths[np.argmax(widths > 1) :] if len(widths) else widths
+        if 2 * (table > 1).sum() <= len(table) or _is_one_named_column(top, known):
+            return cls()
+        if len(widths) == 1:  # One row says nothing of which delimiter is better.
+            return cls(is_even=True, score=1)
+        names = (row for row in top if len(row) > 1 and all(len(c.split()) <= 4 for c in row))
+        is_named = any(has_known_name(row, known) for row in names)
+        # A lone cell over ragged rows is the header of one column, and no title.
+        is_ragged = len(table) < 2 or table.min() < table.max()
+        if may_be_one_column and is_ragged and len(top[0]) == 1 and top[1] and not is_named:
+            return cls()
+        # CleverCSV's pattern score favours few widths, and large ones.
+        kinds = len(np.unique(widths))
+        is_even = kinds == 1 and not split.is_broken.any()
+        return cls(is_even, is_named, float((1 - 1 / widths).mean()) / kinds)
+
+
+def _best_delimiters(head: str, name: str, settings: InputSettings, known: set[str]) -> list[str]:
+    """Choose the delimiter that gives the evenest rows, or shows a header that we know.
+
+    There are several if nothing decides between them.
+    """
+    if settings.delimiter:
+        return ["\t" if settings.delimiter in ("tab", "\\t") else settings.delimiter]
+    if declared := re.match(r'"?sep=([\t -~])"?.*\n', head):  # Excel's own hint.
+        return [declared[1]]
+    lines = [line for line in head.split("\n") if line]
+    if 2 * sum(HIVE_DELIMITER in line for line in lines) > len(lines):
+        return [HIVE_DELIMITER]
+    ending = posixpath.splitext(unpacked_name(name).lower())[1]
+    usual = _DELIMITER_BY_ENDING.get(ending, ",")
+    present = [own for own in _DELIMITERS if own in head or own == usual]
+    splits = {own: _split_head(head, possible_dialects(own, settings)) for own in present}
+    is_one_column = splits[usual].widths.max(initial=1) == 1
+
+    fits = {own: _Fit.of(split, known, is_one_column) for own, split in splits.items()}
+    best = max(fits.values())
+    tied = [delimiter for delimiter in fits if fits[delimiter] == best]
+    if not best.score:
+        return [usual]
+    # A .csv file may have any delimiter. In others a tab wins, since prose has commas too.
+    favourite = None if ending == ".csv" else _DELIMITER_BY_ENDING.get(ending, "\t")
+    return [favourite] if favourite in tied else tied[:1] if best.is_named else tied
+
+
+def _is_one_named_column(rows: list[list[str]], known: set[str]) -> bool:
+    """Tell whether the header is one name, so that all delimiters below it are text."""
+    later = (row for row in rows[1:MOST_TITLE_ROWS] if len(row) > 1)
+    is_title = has_known_name(next(later, []), known)
+    return bool(rows) and len(rows[0]) == 1 and has_known_name(rows[0], known) and not is_title
+
+
+def _is_a_table(
+    grid: Grid, rows: list[list[str]], delimiter: str, name: str, known: set[str]
+) -> bool:
+    """Tell whether a text file is a table.
+
+    Prose has commas too, so a .txt file needs tabs or a header that we know.
+    """
+    if grid.width > 1 and has_known_name(grid.header or (), known):
+        return True
+    widths = [len(row) for row in rows[grid.above :] if row]
+    is_even = grid.width > 1 and widths.count(grid.width) >= 0.9 * len(widths)
+    return is_even and (delimiter in ("\t", HIVE_DELIMITER) or ".txt" not in name.lower())
+
+
+def _dialect_notes(found: Dialect, usual: Dialect) -> list[str]:
+    if found.quote != usual.quote:
+        return ["Took quotes for text. If they enclose cells, pass --quote '\"'."]
+    if found.escape != usual.escape:
+        return ["Took a backslash inside quotes for an escape. If it is text, pass --escape none."]
+    return []

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from bowspark.errors import UnreadableError, listing
 from bowspark.lake.inputs.formats.grid import Grid
+from bowspark.lake.inputs.formats.header import has_known_name
 from bowspark.lake.inputs.layout import DamageError, Layout, Opener, Part, Rows
-from bowspark.lake.inputs.names import find_name, simplified
+from bowspark.lake.inputs.names import find_name
 
 _MOST_UNPACKED_BYTES = 10**9
 _BATCH_ROWS = 10_000
@@ -40,7 +41,7 @@ class ExcelLayout(Layout):
             names = [own]
         heads = {name: list(islice(_rows(book, name), _BATCH_ROWS)) for name in names}
         grids = {name: Grid.of(rows, known, header) for name, rows in heads.items() if rows}
-        named = {n: g for n, g in grids.items() if known & set(map(simplified, g.header or ()))}
+        named = {n: g for n, g in grids.items() if has_known_name(g.header or (), known)}
         if len(named or grids) > 1:
             raise UnreadableError(
                 f"it has several sheets of data: {listing(named or grids)}. Choose with --sheet."

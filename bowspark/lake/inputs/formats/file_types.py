@@ -75,11 +75,12 @@ def check_is_text(start: bytes, kind: str | None, name: str, encoding: str) -> N
     if kind:
         raise _unread_format(ending if kind == "office" and ending in _NAMES else kind)
     controls = len(_CONTROL.findall(start))
-    if not controls or start.startswith(_WIDE_MARKS) or "?".encode(encoding).count(0):
+    if not controls or start.startswith(_WIDE_MARKS):
         return
-    has_many_zeros = start.count(0) > len(start) // 10
-    is_utf8 = "\ufffd" not in start.decode(errors="replace")[:-1]
-    if not has_many_zeros and (is_utf8 or controls <= len(start) // 50):
+    is_wide = b"\0" in "?".encode(encoding)
+    is_unicode = "\ufffd" not in start.decode(encoding if is_wide else "utf-8", "replace")[:-1]
+    has_many_zeros = not is_wide and start.count(0) > len(start) // 10
+    if not has_many_zeros and (is_unicode or controls <= len(start) // 50):
         return
     if ending in _NAMES:
         raise _unread_format(ending)

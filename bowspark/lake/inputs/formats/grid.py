@@ -1,4 +1,4 @@
-"""Find the header and the data in rows of cells, for CSV files and spreadsheets alike."""
+"""Turn rows of cells into columns of data, for CSV files and spreadsheets alike."""
 
 import re
 from collections import Counter
@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.arrays import Ints, Mask, as_mask
+from bowspark.errors import listing
 from bowspark.features.irregular import Irregular
+from bowspark.lake.inputs.formats.header import extra_header_rows, find_start, has_known_name
 from bowspark.lake.inputs.layout import GUESSED, Rows
-from bowspark.lake.inputs.names import simplified
+from bowspark.lake.inputs.names import distinct_names
 
-_MOST_TITLE_ROWS = 30
-_NAME = re.compile(r"[^\W\d][\w.()#/:-]*( [\w.()#/:-]+){0,3}")
-_NUMBER = re.compile(r"-?[\d.,]+")
 _GUESSES = {
     pa.int64(): re.compile(r"(0|-?[1-9]\d{0,17})(\.0)?", re.ASCII),
     pa.bool_(): re.compile(r"true|false", re.IGNORECASE),
@@ -30,9 +29,9 @@ class Grid:
 
     above: int  # Rows before the header or, if there is none, before the data.
     header: tuple[str, ...] | None
-    width: int
-    schema: pa.Schema
-    is_guess: bool
+    header_rows: int  # A survey's export has several.
+    schema: pa.Schema  # Its names are distinct, so each stands for one position.
+    notes: list[str]  # What was guessed about the header, for the user to check.
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]], known: set[str], has_header: bool | None) -> "Grid":
@@ -40,53 +39,30 @@ class Grid:
 
         `known` holds the simplified names that give a header away.
         """
-        filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-        usual = Counter(count for count in filled if count).most_common(1) or [(1, 0)]
-        tops = [n for n, count in enumerate(filled) if count >= min(usual[0][0], 2)]
-        named = [n for n in tops[:_MOST_TITLE_ROWS] if known & set(map(simplified, rows[n]))]
-        named = [n for n in named if _is_unlike_the_rest(rows[n], rows[n + 1 :], strictly=False)]
-        # A row of two cells above a wider table is a title too, such as "Exported:, today".
-        full = next((n for n in tops[:_MOST_TITLE_ROWS] if filled[n] >= usual[0][0]), 0)
-        is_named = has_header is not False and bool(named)
-        above = named[0] if is_named else full
-        if has_header is None:
-            has_header = is_named or bool(
-                rows and _is_unlike_the_rest(rows[above], rows[above + 1 :])
-            )
-            is_guess = not is_named
-        else:
-            is_guess = False
-        if has_header and rows:
-            header, body = tuple(rows[above]), rows[above + 1 :]
-            width = len(header)
-        else:
-            header, width = (
-                None,
-                Counter(len(rows[n]) for n in tops).most_common(1)[0][0] if tops else 1,
-            )
-            # Without a header, a first row with an empty cell is still data.
-            above = next(
-                (
-                    n
-                    for n in range(above)
-                    if filled[n] and _may_be_data(rows[n], rows[above:], width)
-                ),
-                above,
-            )
-            body = rows[above:]
-        names = [cell.strip() or str(n) for n, cell in enumerate(header or [""] * width, 1)]
+        above, is_header = find_start(rows, known, has_header)
+        header = tuple(rows[above]) if is_header else None
+        header_rows = 1 + extra_header_rows(rows[above + 1 :]) if header else 0
+        body = rows[above + header_rows :]
+        lengths = Counter(len(row) for row in body if any(map(str.strip, row)))
+        width = len(header) if header else max(lengths, key=lengths.__getitem__, default=1)
+        given = [cell.strip() or str(n) for n, cell in enumerate(header or [""] * width, 1)]
+        names = distinct_names(given)
         body = [row for row in body if len(row) == width and tuple(row) != header]
         fields = [guessed_field(name, [row[n] for row in body]) for n, name in enumerate(names)]
-        return cls(above, header, width, pa.schema(fields), is_guess)
+
+        notes = []
+        if has_header is None and not header:
+            notes += ["Found no header, so columns go by number. If there is one, pass --header."]
+        elif has_header is None and not has_known_name(rows[above], known):
+            notes += [f"Took row {above + 1} for a header. If it is data, pass --no-header."]
+        if renamed := [new for old, new in zip(given, names, strict=True) if old != new]:
+            notes += [f"Columns that repeat an earlier name are called {listing(renamed)}."]
+        return cls(above, header, header_rows, pa.schema(fields), notes)
 
     @property
-    def notes(self) -> list[str]:
-        """The notes that tell the user what was guessed about the header."""
-        if not self.is_guess:
-            return []
-        if self.header:
-            return [f"Took row {self.above + 1} for a header. If it is data, pass --no-header."]
-        return ["Found no header, so columns go by number. If there is one, pass --header."]
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.schema)
 
     def rows(
         self,
@@ -116,11 +92,11 @@ class Grid:
 
         blanks = [_is_blank(column) for column in cells.columns]
         left = numbers != self.above + 1 if self.header else np.ones(len(numbers), bool)
-        counts = {}
+        counts, header_end = {}, self.above + self.header_rows
         for reason, applies in (
             (Irregular.BLANK, reduce(np.logical_and, blanks) & (lengths <= self.width)),
             (Irregular.ABOVE_TABLE, numbers <= self.above),
-            (Irregular.REPEATED_HEADER, self._is_header(cells)),
+            (Irregular.REPEATED_HEADER, self._is_header(cells) | (numbers <= header_end)),
             (Irregular.NO_TEXT_CELL, lengths <= text),
             (Irregular.EXTRA_CELLS, (lengths > self.width) & (spill is None)),
         ):
@@ -166,38 +142,6 @@ def _length(row: list[str], width: int) -> int:
 
 def _is_blank(column: pa.Array) -> Mask:
     return as_mask(pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)))
-
-
-def _may_be_data(row: Sequence[str], body: Sequence[Sequence[str]], width: int) -> bool:
-    if len(row) != width:
-        return False
-    has_known_value = any(
-        cell and cell == other for r in body for cell, other in zip(row, r, strict=False)
-    )
-    return has_known_value or not row[0].strip()
-
-
-def _is_unlike_the_rest(
-    row: Sequence[str], body: Sequence[Sequence[str]], strictly: bool = True
-) -> bool:
-    """Tell whether a row looks like a header.
-
-    A header's cells are names, and none of them is a value of its column.
-    """
-    cells = [cell.strip() for cell in row]
-    columns = [[r[n].strip() for r in body if n < len(r) and r != row] for n in range(len(row))]
-    if strictly and cells == [str(n) for n in range(len(cells))] and len(cells) > 1:  # From pandas.
-        return True
-    recurring = sum(cell in column for cell, column in zip(cells, columns, strict=True) if cell)
-    if not strictly:
-        return all(len(cell.split()) <= 4 for cell in cells) or not recurring
-    if recurring or not all(_NAME.fullmatch(cell) for cell in cells if cell):
-        return False
-    return any(
-        cell and (len(set(column)) <= len(column) // 2 or all(map(_NUMBER.fullmatch, column)))
-        for cell, column in zip(cells, columns, strict=True)
-        if column
-    )
 
 
 def guessed_field(name: str, sample: list[str]) -> pa.Field:

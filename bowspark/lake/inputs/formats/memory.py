@@ -13,7 +13,7 @@ from bowspark.arrays import table_from_bytes, table_to_bytes
 from bowspark.errors import InputError
 from bowspark.lake.inputs.corpus import Source
 from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
-from bowspark.lake.inputs.names import find_name
+from bowspark.lake.inputs.names import distinct_names, find_name
 from bowspark.text.decoding import as_texts
 
 _SOURCE_BYTES = 2**23
@@ -64,7 +64,8 @@ def as_table(data: Any) -> pa.Table:
     """Convert texts, pairs, records, or a pandas, Polars or Arrow table to an Arrow table."""
     try:
         if hasattr(data, "columns") and hasattr(data, "iloc"):  # pandas
-            return pa.table({str(name): _column(str(name), data[name]) for name in data.columns})
+            columns = [_column(str(name), column) for name, column in data.items()]
+            return pa.table(columns, distinct_names([str(name) for name in data.columns]))
         if isinstance(data, Mapping):
             return pa.table({name: _column(name, values) for name, values in data.items()})
         if hasattr(data, "schema"):  # Arrow or Polars

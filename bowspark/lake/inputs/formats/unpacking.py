@@ -109,7 +109,7 @@ class Content:
             return packed_size
         size = 0
         with suppress(DamageError, OSError):  # The scan finds it, and names all damage at once.
-            for block in self.blocks(_MEASURED_BYTES):
+            for block in self.blocks(_MEASURED_BYTES // 8):  # A zip file reads a block ahead.
                 size, used = size + len(block), self._file.tell()
                 if _MEASURED_BYTES < used < packed_size and size < _MOST_RATIO * used // 2:
                     return size * packed_size // used

@@ -1,0 +1,210 @@
+"""Delimited text and spreadsheets as people have them are read rightly, or refused by the line."""
+
+import io
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import bowspark as library
+from bowspark.errors import InputError
+from bowspark.lake.inputs.layout import DamageError
+from bowspark.lake.inputs.recognition import find_layout
+from bowspark.settings import InputSettings
+from tests.lake.test_formats import save, workbook
+from tests.lakes import read
+
+KNOWN = {"text", "label", "id", "review", "description", "comment"}
+STRAY_QUOTES = 'text\tlabel\n"Best tea\tpos\nbad\tneg\nfine\tpos\na 27"\tneg\ngood\tpos\n'
+JIRA = "Summary,Status\nAdd search,Open\nUpdate docs,Done\nFix login bug,Review\n"
+JIRA_ROWS = [("Add search", "Open"), ("Update docs", "Done"), ("Fix login bug", "Review")]
+QUALTRICS = (
+    "Q1,Q2\nWhat did you think?,Would you come again?\n"
+    '"{""ImportId"":""QID1_TEXT""}","{""ImportId"":""QID2""}"\nfine tea,yes\ncold tea,no\n'
+)
+# Each has the file's content, the options, and the text and label of each row.
+EXPORTS = {
+    "stray_quotes.tsv": (
+        STRAY_QUOTES,
+        [],
+        [('"Best tea', "pos"), ("bad", "neg"), ("fine", "pos"), ('a 27"', "neg"), ("good", "pos")],
+    ),
+    "spark.csv": (
+        '0,"say \\"hi\\"",a\n1,C:\\temp\\new,b\n2,slash\\,a\n3,"D:\\\\a, b",b\n',
+        ["--text-col", 2, "--label-col", 3],
+        [('say "hi"', "a"), ("C:\\temp\\new", "b"), ("slash\\", "a"), ("D:\\a, b", "b")],
+    ),
+    "spaces.csv": (
+        'id, text, label\n1, "refund, please", "billing"\n',
+        [],
+        [("refund, please", "billing")],
+    ),
+    "return.csv": (
+        "text,label\nrefund my invoice\r,billing\nlog\rin,access\n",
+        [],
+        [("refund my invoice\n", "billing"), ("log\nin", "access")],
+    ),
+    "jira.csv": (JIRA, ["--text-col", 1, "--label-col", 2], JIRA_ROWS),
+    "jira_told.csv": (JIRA, ["--text-col", 1, "--label-col", 2, "--header"], JIRA_ROWS),
+    "survey.csv": (
+        QUALTRICS,
+        ["--text-col", "Q1", "--label-col", "Q2"],
+        [("fine tea", "yes"), ("cold tea", "no")],
+    ),
+    "000000_0": (
+        '1\x01"Best" tea, hot\x01pos\n2\x01\\N\x01neg\n3\x01fine\x01\\N\n',
+        ["--text-col", 2, "--label-col", 3],
+        [('"Best" tea, hot', "pos"), (None, "neg"), ("fine", None)],
+    ),
+}
+
+
+def table_of(content, name="a.csv", **options):
+    """The column names and the rows of a file, as its reader gives them."""
+    content = content if isinstance(content, bytes) else content.encode()
+    layout = find_layout([io.BytesIO(content)], name, len(content), InputSettings(**options), KNOWN)
+    columns = {name: name for name in layout.schema.names}
+    batches = layout.read(lambda _: io.BytesIO(content), layout.parts[0], columns)
+    rows = [list(row.values()) for rows in batches for row in rows.batch.to_pylist()]
+    return layout.schema.names, rows
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_exports_on_every_engine(bowspark, tmp_path, out, name):
+    content, options, expected = EXPORTS[name]
+    bowspark.json("ingest", save(tmp_path / name, content), "--out", out, *options)
+    assert [(row["text"] or None, row["label"]) for row in read(out)] == expected
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_repeated_names_do_no_harm(bowspark, tmp_path, out, name):
+    rows = [["Summary", "Labels", "Labels", "Description", "Environment"], list("abcde")]
+    content = workbook({"One": rows}) if "xlsx" in name else "\n".join(map(",".join, rows))
+    options = ("--text-col", 4, "--label-col", 3)
+    result = bowspark.json("ingest", save(tmp_path / name, content), "--out", out, *options)
+    kept = {"Summary": "a", "Labels": "b", "Environment": "e"}
+    assert read(out) == [{"id": f"{name}#2", "text": "d", "label": "c", "folder": "."} | kept]
+    assert "Labels_2" in " ".join(result["notes"])
+
+
+def test_a_number_counts_repeated_names_in_parquet_and_pandas(embedded, tmp_path, out):
+    frame = pd.DataFrame([list("abcd")], columns=["tag", "tag", "third", "fourth"])
+    library.ingest(frame, out, text_col="3")
+    assert [(row["text"], row["tag"], row["tag_2"]) for row in read(out)] == [("c", "a", "b")]
+
+    pq.write_table(pa.table([[c] for c in "abcd"], list(frame.columns)), tmp_path / "a.parquet")
+    options = ("--text-col", 3, "--keep", "fourth")
+    embedded.json("ingest", tmp_path / "a.parquet", "--out", tmp_path / "p", *options)
+    assert [row["text"] for row in read(tmp_path / "p")] == ["c"]
+
+
+def test_a_folder_of_hive_text_is_a_table(embedded, tmp_path, out):
+    save(tmp_path / "t/000000_0", "1\x01green tea\n0\x01figs\n\\N\x01kiwi\n")
+    assert embedded.train(tmp_path / "t", out, "--text-col", 2, "--label-col", 1)["labels"] == [
+        0,
+        1,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("Summary,Status\nCrash,Review\nTypo,Open\n", ["Summary", "Status"], 2),
+        ("Summary,Type\nCrash,Bug\nTypo,Text\nHang,Bug\n", ["Summary", "Type"], 3),
+        (",Summary,Status\n0,Crash,Open\n1,Typo,Done\n", ["1", "Summary", "Status"], 2),
+        ("Summary,Status,\nCrash,Open,4\nA typo in it,Open,5\n", ["Summary", "Status", "3"], 2),
+        ("My export\n\nSummary,Status\nCrash,Open\n", ["Summary", "Status"], 1),
+        ("Export, of May, final\n\nSummary,Status\nA,x\nB,y\n", ["Summary", "Status"], 2),
+        ("Report,Q3\ntext,label\ntea,a\n", ["text", "label"], 1),
+        ("Report,Q3\n,\nReview,Stars\ntea,5\n", ["Review", "Stars"], 1),
+        ("When,What did you think of it?\n2026-01-01,ok\n2026-01-02,bad\n", None, 2),
+        ("Respondent,Why\n,Open-Ended Response\n1,ok\n2,bad\n", ["Respondent", "Why"], 2),
+        ("review\ngood; hot\nbad; cold\n", ["review"], 2),
+        ("words\ngood; hot\nbad\nfine; warm\n", ["words"], 3),
+        ("ham,Lunch\nspam,Cash\nham,Tea\n", ["1", "2"], 3),
+        ("Review,Crash\nOpen,Typo\nReview,Hang\nOpen,Slow\nOpen,Ugly\n", ["1", "2"], 5),
+        ("7,Lunch\n8,Cash\n", ["1", "2"], 2),
+        ("ham,Lunch at noon?\nspam,Win cash\n", ["1", "2"], 2),
+        ("1,green tea,\n2,figs,a\n3,kiwi,b\n4,lime,a\n", ["1", "2", "3"], 4),
+    ],
+)
+def test_the_first_row_is_the_header_unless_it_cannot_be(content, names, rows):
+    found, body = table_of(content)
+    assert (found, len(body)) == (names or content.split("\n")[0].split(","), rows)
+
+
+def test_header_and_no_header_are_obeyed():
+    assert table_of("7,8\n9,text\n", header=True) == (["7", "8"], [["9", "text"]])
+    assert table_of("text,label\na,b\n", header=False)[1] == [["text", "label"], ["a", "b"]]
+    assert table_of("A title\n7,8\n9,9\n", header=True) == (["7", "8"], [["9", "9"]])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line", "readings"),
+    [
+        (
+            "a.csv",
+            'text,label\na,x\n"C:\\\\b, c",y\n',
+            3,
+            {("escape", "none"): "C:\\\\b, c", ("escape", "\\"): "C:\\b, c"},
+        ),
+        (
+            "a.csv",
+            'text,label\ngood,pos\n"Best tea,pos\na 27",neg\n',
+            3,
+            {("quote", "none"): 'a 27"', ("quote", '"'): "Best tea,pos\na 27"},
+        ),
+        (
+            "a.tsv",
+            'text\tlabel\n"one\ttwo\nthree"\tneg\n',
+            2,
+            {("quote", "none"): 'three"', ("quote", '"'): "one\ttwo\nthree"},
+        ),
+        ("a.csv", "1,5;tea\n2,5;figs\n", 1, {("delimiter", ";"): "2,5", ("delimiter", ","): "2"}),
+    ],
+)
+def test_two_readings_stop_at_the_line_and_an_option_settles_them(name, content, line, readings):
+    with pytest.raises(InputError, match=f"line {line} ") as refusal:
+        table_of(content, name)
+    for (option, value), last_text in readings.items():
+        assert f"--{option}" in str(refusal.value)
+        assert table_of(content, name, **{option: value})[1][-1][0] == last_text
+
+
+def test_the_options_overrule_every_guess(embedded, tmp_path, out):
+    data = save(tmp_path / "a.txt", "text:label\n'a: b^'s':\"x\"\n")
+    options = ("--delimiter", ":", "--quote", "'", "--escape", "^")
+    embedded.json("ingest", data, "--out", out, *options)
+    assert [(row["text"], row["label"]) for row in read(out)] == [("a: b's", '"x"')]
+    assert table_of("1\ta\\\tb\\\nc\\d\n", delimiter="tab", quote="none", escape="\\")[1] == [
+        ["1", "a\tb\nc\\d"]
+    ]
+    for wrong in (["--delimiter", "||"], ["--quote", "«"], ["--delimiter", '"']):
+        assert wrong[0] in embedded.refusal("ingest", data, "--out", out, *wrong)
+
+
+def test_another_option_reads_a_counted_file_again(embedded, tmp_path, out):
+    data = save(tmp_path / "a.csv", 'text,label\ntea,"a"\nfigs,"b"\n')
+    assert embedded.train(data, out)["labels"] == ["a", "b"]
+    options = ("--quote", "none", "--set", "gate.max_row_loss=1")
+    assert embedded.train(data, out, *options)["labels"] == ['"a"', '"b"']
+
+
+def test_quotes_are_judged_wherever_in_a_file_they_occur():
+    filler = ("tea " * 250 + "\tpos\n") * 6_000
+    start, stray = "text\tlabel\n" + filler, '"Best tea\tpos\na 27"\tneg\n'
+    assert len(table_of(start + stray, "a.tsv")[1]) == 6_002
+    assert table_of(start + '"say \\"hi\\""\tneg\n', "a.tsv")[1][-1] == ['say "hi"', "neg"]
+    with pytest.raises(InputError, match=r"line 6,003 .* --quote none"):
+        table_of(f'text\tlabel\n"Hello"\tneg\n{filler}{stray}', "a.tsv")
+    with pytest.raises(DamageError, match=r"line 6,003 opens a quote that swallows"):
+        table_of(f'text\tlabel\n"a ""b"""\tneg\n{filler}"x\tpos\n"y" z\tneg\n', "a.tsv")
+
+
+def test_line_ends_of_every_kind_keep_their_row_numbers(embedded, tmp_path, out):
+    data = save(tmp_path / "a.csv", "text,label\r\r\na,x\r\r\nb,y\rc,x\nd,y\r")
+    embedded.json("ingest", data, "--out", out)
+    assert [(row["id"][-1], row["text"]) for row in read(out)] == list(
+        zip("3567", "abcd", strict=True)
+    )
