@@ -1,11 +1,9 @@
 """Read CSV, TSV, Hive's text and other files of delimited text."""
 
-import posixpath
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +12,15 @@ import pyarrow.csv
 
 from bowspark.arrays import nulled, whole
 from bowspark.errors import UnreadableError
+from bowspark.lake.inputs.formats.delimiters import best_delimiters, split_head
 from bowspark.lake.inputs.formats.dialects import HELD_RETURN, Dialect, Split
 from bowspark.lake.inputs.formats.grid import Grid
-from bowspark.lake.inputs.formats.header import MOST_TITLE_ROWS, has_known_name
+from bowspark.lake.inputs.formats.header import has_known_name, is_one_named_column
 from bowspark.lake.inputs.formats.quoting import HIVE_DELIMITER, Quoting, possible_dialects
 from bowspark.lake.inputs.formats.text_files import check_row_size, whole_lines
-from bowspark.lake.inputs.formats.unpacking import unpacked_name
 from bowspark.lake.inputs.layout import STREAM_READERS, DamageError, Layout, Opener, Part, Rows
 from bowspark.settings import InputSettings
 
-_DELIMITERS = ",\t;|"
-_DELIMITER_BY_ENDING = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
-_DELIMITER_EVIDENCE = 2**16  # So many characters, up to a line's end, choose the delimiter.
 _HEAD_ROWS = 10_000
 _UNSETTLED_PIECES = 4  # A chunk is this many pieces until the dialect is settled, for evidence.
 _HIVE_NULL = "\\N"
@@ -48,17 +43,16 @@ class DelimitedLayout(Layout):
         Unless the file `must` be a table, the result is None for one that does not look like it.
         """
         text = head.replace("\r", "\n")
-        top = text[: text.find("\n", _DELIMITER_EVIDENCE) + 1 or None]
-        delimiter, *rivals = _best_delimiters(top, name, settings, known)
+        delimiter, *rivals = best_delimiters(text, name, settings, known)
         dialects = possible_dialects(delimiter, settings)
-        split = _split_head(text, dialects)
+        split = split_head(text, dialects)
         split = split.with_returns_held(head.encode(), split.usual_width)
-        rows = list(islice(_rows(split), _HEAD_ROWS))
+        rows = list(islice(split.rows(), _HEAD_ROWS))
         header = settings.header
         if delimiter == HIVE_DELIMITER:
             rows = [["" if cell == _HIVE_NULL else cell for cell in row] for row in rows]
             header = has_known_name(rows[0], known) if header is None and rows else header
-        if header is not False and _is_one_named_column(rows, known):
+        if header is not False and is_one_named_column(rows, known):
             rows = [row and [delimiter.join(row)] for row in rows]
         grid = Grid.of(rows, known, header)
         if not must and not _is_a_table(grid, rows, delimiter, name, known):
@@ -163,77 +157,6 @@ def _check_quotes(split: Split, lines_before: int, *, is_last: bool) -> None:
         raise DamageError(f"line {start} opens a quote that is never closed; {remedy}")
     if is_last and split.end < len(split.text):
         raise DamageError(f"line {line(split.end)} ends the file with an escape; check --escape")
-
-
-def _split_head(head: str, dialects: tuple[Dialect, ...]) -> Split:
-    is_whole = len(head) <= _DELIMITER_EVIDENCE
-    return Quoting(dialects, may_guess=True).split(head.encode(), is_last=is_whole)
-
-
-def _rows(split: Split) -> Iterator[list[str]]:
-    return split.dialect.rows(str(split.normalized(), "utf-8").replace(HELD_RETURN, " "))
-
-
-class _Fit(NamedTuple):
-    """How well a delimiter fits a file's first lines. An earlier field counts for more."""
-
-    is_even: bool = False
-    is_named: bool = False  # Whether it shows a header that we know.
-    score: float = 0
-
-    @classmethod
-    def of(cls, split: Split, known: set[str], may_be_one_column: bool) -> "_Fit":
-        widths, top = split.widths, list(islice(_rows(split), MOST_TITLE_ROWS))
-        table = widths[np.argmax(widths > 1) :] if len(widths) else widths
-        if 2 * (table > 1).sum() <= len(table) or _is_one_named_column(top, known):
-            return cls()
-        if len(widths) == 1:  # One row says nothing of which delimiter is better.
-            return cls(is_even=True, score=1)
-        names = (row for row in top if len(row) > 1 and all(len(c.split()) <= 4 for c in row))
-        is_named = any(has_known_name(row, known) for row in names)
-        # A lone cell over ragged rows is the header of one column, and no title.
-        is_ragged = len(table) < 2 or table.min() < table.max()
-        if may_be_one_column and is_ragged and len(top[0]) == 1 and top[1] and not is_named:
-            return cls()
-        # CleverCSV's pattern score favours few widths, and large ones.
-        kinds = len(np.unique(widths))
-        is_even = kinds == 1 and not split.is_broken.any()
-        return cls(is_even, is_named, float((1 - 1 / widths).mean()) / kinds)
-
-
-def _best_delimiters(head: str, name: str, settings: InputSettings, known: set[str]) -> list[str]:
-    """Choose the delimiter that gives the evenest rows, or shows a header that we know.
-
-    There are several if nothing decides between them.
-    """
-    if settings.delimiter:
-        return ["\t" if settings.delimiter in ("tab", "\\t") else settings.delimiter]
-    if declared := re.match(r'"?sep=([\t -~])"?.*\n', head):  # Excel's own hint.
-        return [declared[1]]
-    lines = [line for line in head.split("\n") if line]
-    if 2 * sum(HIVE_DELIMITER in line for line in lines) > len(lines):
-        return [HIVE_DELIMITER]
-    ending = posixpath.splitext(unpacked_name(name).lower())[1]
-    usual = _DELIMITER_BY_ENDING.get(ending, ",")
-    present = [own for own in _DELIMITERS if own in head or own == usual]
-    splits = {own: _split_head(head, possible_dialects(own, settings)) for own in present}
-    is_one_column = splits[usual].widths.max(initial=1) == 1
-
-    fits = {own: _Fit.of(split, known, is_one_column) for own, split in splits.items()}
-    best = max(fits.values())
-    tied = [delimiter for delimiter in fits if fits[delimiter] == best]
-    if not best.score:
-        return [usual]
-    # A .csv file may have any delimiter. In others a tab wins, since prose has commas too.
-    favourite = None if ending == ".csv" else _DELIMITER_BY_ENDING.get(ending, "\t")
-    return [favourite] if favourite in tied else tied[:1] if best.is_named else tied
-
-
-def _is_one_named_column(rows: list[list[str]], known: set[str]) -> bool:
-    """Tell whether the header is one name, so that all delimiters below it are text."""
-    later = (row for row in rows[1:MOST_TITLE_ROWS] if len(row) > 1)
-    is_title = has_known_name(next(later, []), known)
-    return bool(rows) and len(rows[0]) == 1 and has_known_name(rows[0], known) and not is_title
 
 
 def _is_a_table(

@@ -174,6 +174,10 @@ class Split:
         literal = np.setdiff1d(np.flatnonzero(content == escape), self.escapes(), True)
         return np.insert(content, literal, escape).tobytes() if len(literal) else rows
 
+    def rows(self) -> Iterator[list[str]]:
+        """Parse the finished rows one by one, as a sample from which to work out the layout."""
+        return self.dialect.rows(str(self.normalized(), "utf-8").replace(HELD_RETURN, " "))
+
     @cached_property
     def _delimiters(self) -> Ints:
         every = self._positions(self.dialect.delimiter)

@@ -49,6 +49,13 @@ def find_start(rows: Sequence[Row], known: set[str], header: bool | None) -> tup
     return next(is_data), False
 
 
+def is_one_named_column(rows: Sequence[Row], known: set[str]) -> bool:
+    """Tell whether the header is one name, so that all delimiters below it are text."""
+    later = (row for row in rows[1:MOST_TITLE_ROWS] if len(row) > 1)
+    is_title = has_known_name(next(later, ()), known)
+    return bool(rows) and len(rows[0]) == 1 and has_known_name(rows[0], known) and not is_title
+
+
 def extra_header_rows(body: Sequence[Row]) -> int:
     """Count the further header rows that survey tools write: questions, and kinds of answers."""
     for count, row in enumerate(body[:2], 1):

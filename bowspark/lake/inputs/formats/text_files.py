@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO
 
 import webencodings
@@ -34,16 +35,20 @@ def decoded(
     content = Content(stream, name)
     check_is_text(content.start, content.type, content.name, encoding)
     blocks = content.blocks(block_bytes)
-    line_ends, line = io.IncrementalNewlineDecoder(None, translate=not keep_returns), 1
+    line_ends, pieces = io.IncrementalNewlineDecoder(None, translate=not keep_returns), 0
     try:
         fallback = webencodings.Encoding(encoding, codecs.lookup(encoding))
         for text in webencodings.iter_decode(blocks, fallback, "strict")[0]:
             text = line_ends.decode(text)
             yield text.replace("\r\n", "\n") if "\r" in text else text
-            line += text.count("\n")
+            pieces += 1
         yield line_ends.decode("", final=True)
     except UnicodeDecodeError as error:
-        line += error.object.count(b"\n", 0, error.start)
+        # Lines are counted only now, since counting them takes as long as decoding them.
+        before = islice(decoded(stream, encoding, block_bytes), pieces)
+        line = (
+            sum(text.count("\n") for text in before) + error.object.count(b"\n", 0, error.start) + 1
+        )
         raise UnreadableError(
             f"line {line:,} is not {error.encoding} (byte 0x{error.object[error.start]:02x}). Name "
             "its encoding with --encoding, such as latin-1 or cp1252, or save it as UTF-8."
