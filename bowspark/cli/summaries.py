@@ -218,8 +218,14 @@ def show_exported_model(result: "ExportedModel") -> None:
 def show_runs(runs: "list[RunSummary]") -> None:
     """Print a line for each run in a folder."""
     titles = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
-    if any("micro_f1" in (run.metrics or {}) for run in runs):
-        titles["micro_f1"] = "micro-F1"
+    optional = {
+        "micro_f1": "micro-F1",
+        "f1": "F1",
+        "average_precision": "average precision",
+        "baseline_accuracy": "baseline accuracy",
+        "coverage": "coverage",
+    }
+    titles |= {k: v for k, v in optional.items() if any(k in (r.metrics or {}) for r in runs)}
 
     def scores(run: "RunSummary") -> list[str]:
         return [_cell((run.metrics or {}).get(name), ".4f") or "-" for name in titles]

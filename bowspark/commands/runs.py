@@ -58,8 +58,10 @@ def _summary(store: RunStore, name: str, pointer: Pointer | None) -> RunSummary:
 
 
 def _main_figures(metrics: Metrics) -> dict[str, float]:
-    of_lists = {} if metrics.micro_f1 is None else {"micro_f1": metrics.micro_f1}
-    return {"accuracy": metrics.accuracy, "macro_f1": metrics.macro_f1, **of_lists}
+    """Pick the figures that a list of runs shows: the usual ones, and those that a run adds."""
+    names = ["accuracy", "macro_f1", "micro_f1", metrics.metric, "baseline_accuracy"]
+    names += ["coverage"] * (metrics.coverage < 1)
+    return {name: value for name in names if (value := getattr(metrics, name)) is not None}
 
 
 def use_run(store: RunStore, given: str) -> str:

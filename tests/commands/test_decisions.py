@@ -239,6 +239,7 @@ def test_the_summary_and_the_report_set_the_figure_beside_its_baseline(embedded,
     summary = embedded.call("train", rare, "--out", out, "--metric", "average_precision").out
     for line in ("Score     average precision of fraud 0.", "Interval  ", "Baseline  ", "ROC AUC"):
         assert line in summary
+    assert "average precision  baseline accuracy" in embedded.call("runs", out).out
     page = out.parent / "page.html"
     shown = embedded.call("evaluate", out, untidy, "--by", "shop", "--report", page).out
     assert all(part in shown for part in ("north", "(null)", "Coverage  "))
