@@ -69,10 +69,11 @@ def _evaluate(
 ) -> Evaluation:
     run = open_run(planner.locate(model))
     loaded = _as_asked(run.model(), run.manifest, settings)
-    separator = settings.input.label_separator or run.manifest.inputs.label_separator
+    trained = run.manifest.inputs
+    separator = settings.input.label_separator or trained.label_separator
     corpus = planner.open(
         inputs,
-        Wanted(label="needed", group=by, usual=run.manifest.inputs.columns),
+        Wanted(label="needed", group=by, usual=trained.columns, class_names=trained.class_names),
         replace(settings.input, label_separator=separator),
     )
     job = planner.start([corpus])

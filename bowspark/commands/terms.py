@@ -30,6 +30,7 @@ from bowspark.features.irregular import (
 )
 from bowspark.features.keyness import KeyTerms, log_likelihood
 from bowspark.features.labels import RowLabels
+from bowspark.features.markup import html_hint
 from bowspark.features.spellings import EVERY_SPELLING, Spellings, SpellingTotals
 from bowspark.features.sums import Sums
 from bowspark.lake.inputs.accounting import check_all_read
@@ -121,6 +122,11 @@ def top_terms(
         words = spellings.words(ranked["term"].to_pylist())
         rows = zip(ranked.to_pylist(), words, strict=True)
         found += [kind(**row, word=word, **named) for row, word in rows]
+    doc_counts = Counter[str]()
+    for term in found:
+        doc_counts[term.word] += term.doc_count
+    for hint in html_hint(doc_counts, tops.overall.rows, settings.text):
+        log.warning(hint)
     return found
 
 

@@ -25,6 +25,8 @@ class Irregular(Enum):
     MISSING_CELLS = "read, though they have fewer cells than the header"
     SPILLED_TEXT = "read with their text put together again, as it spills into unnamed columns"
     FILTERED = "left out by --where, or kept from training by --test-where"
+    MISSING_LABEL = "read as unlabelled, their label being a marker such as NA, NULL or -1"
+    RESPELLED_LABEL = "read with the usual spelling of their label"
     REPEATED_ID = "read, though another row has the same id"
 
 

@@ -4,6 +4,7 @@ Everything that asks about a row's label asks `RowLabels`.
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -149,13 +150,18 @@ def _positions(labels: pa.Array, classes: pa.Array) -> Ints:
     return pc.index_in(labels, classes).fill_null(-1).to_numpy()
 
 
+def folded(label: str) -> str:
+    """Remove a label's differences of case, outer spaces and Unicode form."""
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold()).strip()
+
+
 def label_meaning(label: Any) -> Any:
-    """Return the number or boolean that a label spells, or else the label as it is."""
+    """Return the number or boolean that a label spells, or else the label, `folded` if text."""
     if not isinstance(label, str):
         return label
-    if (word := label.strip().lower()) in ("true", "false"):
+    if (word := folded(label)) in ("true", "false"):
         return word == "true"
-    return Decimal(word) if _NUMBER.fullmatch(word) else label
+    return Decimal(word) if _NUMBER.fullmatch(word) else word
 
 
 def _as_label(value: Any, kind: pa.DataType, alike: list[Any]) -> Any:

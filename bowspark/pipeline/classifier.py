@@ -1,6 +1,5 @@
 """The fit step: make a calibrated classifier, from class sums or by a solver."""
 
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +13,7 @@ from bowspark.errors import InputError, brief, listing
 from bowspark.features.census import Census
 from bowspark.features.frequencies import commonest
 from bowspark.features.holdout import Split
+from bowspark.features.labels import folded
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.lake.storage import Location
 from bowspark.models.classifier import Classifier, class_weights
@@ -273,10 +273,12 @@ def _label_notes(survey: Survey, settings: ModelSettings) -> list[str]:
         notes.append(hint)
     spellings = defaultdict(list)
     for label in classes["label"].to_pylist():
-        plain = unicodedata.normalize("NFKC", str(label)).casefold().strip().rstrip(".")
-        spellings[plain].append(repr(label))
+        spellings[folded(str(label)).rstrip(".")].append(repr(label))
     if alike := [" and ".join(same) for same in spellings.values() if len(same) > 1]:
-        notes.append(f"These are separate classes, though they look alike: {listing(alike)}.")
+        notes.append(
+            f"These are separate classes, though they look alike: {listing(alike)}. Where only "
+            "case, outer spaces or Unicode form differ, --set input.exact_labels=false joins them."
+        )
     if len(classes) == 1 and not settings.multi_label:
         notes.append("All training rows have one label, so the model predicts nothing else.")
     return notes

@@ -16,9 +16,17 @@ from bowspark.features.blocks import in_blocks, in_slices
 from bowspark.features.documents import CountedDocuments, Documents, count_documents
 from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows, irregular_sums, irregular_totals
+from bowspark.features.labels import RowLabels
 from bowspark.features.language import Votes
 from bowspark.features.spellings import MOST_IN_A_BATCH
 from bowspark.features.summaries import Summary, SummaryPlan, summarize
+from bowspark.features.typed_labels import (
+    count_labels,
+    merge_notes,
+    merges_of,
+    relabelled,
+    renaming,
+)
 from bowspark.lake.count_cache import CountCache, Index, Pack, crowded
 from bowspark.lake.count_packs import (
     HELD_OUT_ROWS,
@@ -73,6 +81,7 @@ class CountedCorpus:
     stored: StoredCounts | Batches[CountedDocuments]  # The cache, or what the engine keeps.
     files: FileCounts
     rows: int | None = None  # How many rows the blocks must hold, where the cache knows.
+    notes: Sequence[str] = ()
 
     @property
     def batches(self) -> Batches[CountedDocuments]:
@@ -140,7 +149,24 @@ def count(
         poll.settle(unread, votes or Votes())
     files = FileCounts(read=unread.files, reused=corpus.files - unread.files)
     stored = StoredCounts(job.route, cache, index.packs, plan)
-    return CountedCorpus(corpus, text, stored, files, sum(index.rows.values()))
+    return _with_merged_labels(CountedCorpus(corpus, text, stored, files, sum(index.rows.values())))
+
+
+def _with_merged_labels(counts: CountedCorpus) -> CountedCorpus:
+    """Give each class of typed labels one spelling.
+
+    The cache keeps labels as they were written, since a new file can change which is commonest.
+    Its summaries are then of no use, so they are made again from the counts.
+    """
+    corpus = counts.corpus
+    kind = corpus.schema.field("label").type if "label" in corpus.schema.names else None
+    if not (corpus.label_reading.is_typed and kind in (pa.string(), pa.list_(pa.string()))):
+        return counts
+    totals = counts.without_counts().total(lambda rows: Total(count_labels(RowLabels.of(rows))))
+    if not (merges := merges_of(totals.value if totals else {})):
+        return counts
+    blocks = counts.blocks(WHOLE_BLOCKS).map(partial(relabelled, renaming(merges)))
+    return replace(counts, stored=blocks, notes=merge_notes(merges))
 
 
 def forget_other_sources(job: Job, corpus: Corpus, cache: CountCache) -> None:

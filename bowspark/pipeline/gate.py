@@ -1,14 +1,16 @@
 """The quality gate: find the reasons not to publish a run. A check that cannot be made fails."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from bowspark.errors import DamagedInputError, InputError, brief, listing
-from bowspark.features.documents import Documents, checked_texts, count_documents
-from bowspark.features.holdout import Holdout
+from bowspark.features.documents import CountedDocuments, Documents, checked_texts, count_documents
+from bowspark.features.holdout import Holdout, Split
 from bowspark.features.labels import label_meaning
 from bowspark.features.text_hashes import exact_hashes
 from bowspark.lake.count_cache import CountCache
@@ -23,7 +25,7 @@ from bowspark.models.model import Model
 from bowspark.models.objective import METRIC_NAMES, OF_ONE_CLASS, judged_by
 from bowspark.pipeline.count import count
 from bowspark.pipeline.job import Job
-from bowspark.pipeline.measure import score, score_corpus
+from bowspark.pipeline.measure import score, score_corpus, spelled_for
 from bowspark.pipeline.request import Request
 from bowspark.settings import Settings
 from bowspark.settings.schema import GateSettings
@@ -126,14 +128,15 @@ def _lost_rows(new: Manifest, old: Manifest, most: float) -> str | None:
 def _lost_classes(new: Manifest, old: Manifest, most: float) -> str | None:
     if most == 1 or not old.labels:
         return None
-    # By meaning, since one odd label in a text file turns all the others from numbers into text.
-    now, before = (
-        {
-            label_meaning(label): rows
-            for label, rows in zip(run.labels, _usable_rows(run), strict=True)
+    now, before = dict(zip(new.labels, _usable_rows(new), strict=True)), Counter[Any]()
+    # By meaning, since labels change their type or their spelling with the other rows of a file.
+    by_meaning = {label_meaning(label): label for label in new.labels}
+    if len(by_meaning) < len(now):  # It keeps spellings apart, so none stands in for another.
+        by_meaning = {
+            meant: label for meant, label in by_meaning.items() if not isinstance(meant, str)
         }
-        for run in (new, old)
-    )
+    for label, rows in zip(old.labels, _usable_rows(old), strict=True):
+        before[label if label in now else by_meaning.get(label_meaning(label), label)] += rows
     shrunken = [label for label, rows in before.items() if now.get(label, 0) < (1 - most) * rows]
     gone = [label for label in shrunken if not now.get(label)]
     judged = [label for label in shrunken if before[label] >= _LEAST_JUDGED_CLASS_ROWS]
@@ -327,14 +330,19 @@ def _metrics_on(
 ) -> Metrics | None:
     text = model.vectorizer.text
     if text == new.vectorizer.text and rows.version_1_share is None:
-        held_out = count(job, request.corpus, cache, text).held_out(rows.holdout)
-        return score(held_out, model, rows.holdout).metrics
-    documents = job.route.documents(request.corpus, text)
-    if rows.version_1_share is not None:
-        documents = documents.map(partial(_held_out_in_version_1, rows.version_1_share))
-    return score(
-        documents.map(partial(count_documents, settings=text)), model, rows.holdout
-    ).metrics
+        counted = count(job, request.corpus, cache, text).held_out(rows.holdout)
+    else:
+        documents = job.route.documents(request.corpus, text)
+        if rows.version_1_share is not None:
+            documents = documents.map(partial(_held_out_in_version_1, rows.version_1_share))
+        counted = documents.map(partial(count_documents, settings=text))
+    # The rows are chosen by the new model's spelling of their labels, so both get the same ones.
+    unseen = spelled_for(new, request.corpus, counted).map(partial(_held_out, rows.holdout))
+    return score(spelled_for(model, request.corpus, unseen), model, Holdout(1.0)).metrics
+
+
+def _held_out(holdout: Holdout, batch: CountedDocuments) -> CountedDocuments:
+    return batch.filter(holdout.splits(batch) == Split.TEST)
 
 
 def _held_out_in_version_1(share: float, batch: Documents) -> Documents:

@@ -15,6 +15,7 @@ from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows
 from bowspark.features.labels import RowLabels
 from bowspark.features.text_hashes import text_hashes
+from bowspark.features.typed_labels import ModelSpelling, relabelled, renaming, with_labels_renamed
 from bowspark.lake.inputs.accounting import check_all_read
 from bowspark.lake.inputs.columns import GROUP
 from bowspark.lake.inputs.corpus import Corpus
@@ -88,10 +89,23 @@ def score_corpus(
     job: Job, corpus: Corpus, model: Model, trained_texts: TextSample | None = None, top: int = 1
 ) -> Scored:
     """Read a corpus, and score the model on every labelled row of it."""
-    counted = counted_afresh(job.route, corpus, model.vectorizer.text)
+    counted = spelled_for(model, corpus, counted_afresh(job.route, corpus, model.vectorizer.text))
     scored = score(counted, model, Holdout(1.0), trained_texts, top)
     check_all_read(corpus.unfiltered(), scored.rows.read + filtered_rows(scored.irregular))
     return scored
+
+
+def spelled_for(
+    model: Model, corpus: Corpus, counted: Batches[CountedDocuments]
+) -> Batches[CountedDocuments]:
+    """Spell the labels of a corpus's rows as the model does, unless they are to be exact."""
+    reading, labels = corpus.label_reading, model.labels
+    if reading.is_exact:
+        return counted
+    if reading.class_names and not any(isinstance(label, str) for label in labels):
+        numbers = {name: str(number) for number, name in enumerate(reading.class_names)}
+        counted = counted.map(partial(with_labels_renamed, renaming(numbers)))
+    return counted.map(partial(relabelled, ModelSpelling.of(labels)))
 
 
 def score(

@@ -12,6 +12,7 @@ from bowspark.features.documents import Documents, checked_texts
 from bowspark.features.holdout import Holdout
 from bowspark.features.labels import RowLabels
 from bowspark.features.text_hashes import text_hashes
+from bowspark.features.typed_labels import with_labels_merged
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.machine import usable_cores
 from bowspark.models.classifier import class_weights
@@ -46,6 +47,8 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
     holdout = Holdout(settings.training.holdout)
     size = documents.total(partial(_size, holdout))
     rows = _sample(documents, holdout, size) if size and size.rows else None
+    if rows and corpus.label_reading.is_typed:
+        rows = with_labels_merged(rows)
     if not (size and rows):
         return Tuned(settings)  # There is nothing to validate on, and a later step says why.
     labels, model = RowLabels.of(rows), settings.model

@@ -25,6 +25,7 @@ from bowspark.features.frequencies import (
 )
 from bowspark.features.holdout import Split, Splitter
 from bowspark.features.irregular import filtered_rows
+from bowspark.features.markup import vocabulary_html_hint
 from bowspark.features.spellings import Spellings, SpellingTotals
 from bowspark.features.summaries import Summary
 from bowspark.features.sums import Sums
@@ -101,7 +102,7 @@ def choose_vocabulary(
     vocabulary = Vocabulary.of(narrowed.terms, found.census.rows().trained, cuts)
     vocabulary = replace(vocabulary, spellings=found.spellings.within(vocabulary.terms, cuts))
     job.progress.counted(rows=found.census.rows().read, terms=len(vocabulary))
-    notes = list(narrowed.notes)
+    notes = [*counts.notes, *narrowed.notes, *vocabulary_html_hint(vocabulary, settings.text)]
     if cuts.terms and (unused := vocabulary.terms.filter(vocabulary.doc_counts == 0)):
         notes.append(f"These listed terms never occur: {listing(unused)}. {LISTED_TERMS_HINT}")
     return ChosenVocabulary(vocabulary, found, notes)

@@ -67,6 +67,7 @@ class InputSettings:
     test_labels: str | None = None
     label_separator: str | None = None
     labels_as_text: bool = False
+    exact_labels: bool | None = None
     skip_damaged: bool = False
 
 

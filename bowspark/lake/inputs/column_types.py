@@ -9,7 +9,7 @@ from bowspark.errors import InputError, listing
 from bowspark.lake.inputs.columns import GROUP
 from bowspark.lake.inputs.corpus import Source
 from bowspark.lake.inputs.label_lists import is_list
-from bowspark.lake.inputs.layout import GUESSED
+from bowspark.lake.inputs.layout import GUESSED, WITHOUT_MARKERS
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import portable, type_name, with_leaves
 from bowspark.settings import InputSettings
@@ -42,13 +42,14 @@ def check_tested_column(source: Source, name: str) -> None:
 
 def is_guessed(source: Source, name: str) -> bool:
     """Tell whether a column's type was guessed from text, as in a CSV file."""
-    return source.schema.field(name).metadata == GUESSED
+    return GUESSED.items() <= (source.schema.field(name).metadata or {}).items()
 
 
-def label_type(sources: list[Source], name: str, settings: InputSettings) -> pa.DataType:
+def label_type(sources: list[Source], role: str, name: str, settings: InputSettings) -> pa.DataType:
     """Find the type that holds the labels from every file."""
-    as_text = settings.labels_as_text or settings.label_separator
-    kind = pa.string() if as_text else shared_type(sources, "label", name)
+    as_text = settings.labels_as_text or settings.label_separator or _has_names(sources, role)
+    markers = not settings.exact_labels
+    kind = pa.string() if as_text else shared_type(sources, "label", name, skips_markers=markers)
     return pa.list_(kind) if has_lists(sources, name, settings) else kind
 
 
@@ -58,9 +59,16 @@ def has_lists(sources: list[Source], name: str, settings: InputSettings) -> bool
     return bool(settings.label_separator) or any(is_list(field.type) for field in fields)
 
 
-def shared_type(sources: list[Source], role: str, name: str) -> pa.DataType:
-    """Find the type that holds the column's values from every file."""
+def shared_type(
+    sources: list[Source], role: str, name: str, *, skips_markers: bool = False
+) -> pa.DataType:
+    """Find the type that holds the column's values from every file.
+
+    If it `skips_markers`, then 0, 1 and NA in a text file are integers.
+    """
     columns = [(source, own) for source in sources if (own := find_name(name, source.schema.names))]
+    if _has_names(sources, role) and not any(is_list(s.schema.field(n).type) for s, n in columns):
+        return pa.string()
     is_class = role in ("label", GROUP)
     if is_class and not columns:
         # `label=7` is a number, unless a folder such as `label=007` shows that spelling counts.
@@ -80,11 +88,22 @@ def shared_type(sources: list[Source], role: str, name: str) -> pa.DataType:
                 f"Column {name!r} is {stored} in {source.name} but {kind} in {holder}. Rewrite one "
                 "of them so that the types agree, or leave it out with --where."
             ) from None
-    guesses = {_carried(s, own) for s, own in columns if is_guessed(s, own)} - {pa.null()}
+    guesses = {_guess(s, own, skips_markers) for s, own in columns if is_guessed(s, own)}
+    guesses -= {pa.null()}
     if types.is_null(kind) and is_class and len(guesses) == 1:
         return guesses.pop()
     # Spark cannot write the null type, which a blank column or an empty list has.
     return with_leaves(kind, lambda leaf: pa.string() if types.is_null(leaf) else leaf)
+
+
+def _has_names(sources: list[Source], role: str) -> bool:
+    """Tell whether a column's class numbers are read as their names."""
+    return any(role in source.class_names and not source.exact_labels for source in sources)
+
+
+def _guess(source: Source, name: str, skips_markers: bool) -> pa.DataType:
+    kind, unmarked = _carried(source, name), source.schema.field(name).metadata.get(WITHOUT_MARKERS)
+    return pa.type_for_alias(unmarked.decode()) if skips_markers and unmarked else kind
 
 
 def _stored_type(source: Source, role: str, name: str) -> pa.DataType:

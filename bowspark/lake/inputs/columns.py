@@ -39,6 +39,8 @@ class Wanted:
     stores_counts: bool = False  # If so, finer sources than the output needs save work later.
     # The names that a model was trained with. They are tried before `text`, `label` and `id`.
     usual: dict[str, str] = field(default_factory=dict)
+    # The names that a model's class numbers were read as, for files that have only the numbers.
+    class_names: Sequence[str] = ()
 
 
 def is_text(role: str) -> bool:

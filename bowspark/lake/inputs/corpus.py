@@ -9,6 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bowspark.features.typed_labels import LabelReading
 from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
 from bowspark.lake.inputs.where import Test, comparisons_in
 from bowspark.lake.partitions import Partition
@@ -114,19 +115,29 @@ class Source:
     columns: dict[str, str] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)  # Values that are in a folder's name.
     label_separator: str | None = None  # What joins the labels in one cell.
+    exact_labels: bool | None = None  # As the setting has it.
+    class_names: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By our column name.
     where: Test = True  # What is left of `--where` for each row to pass.
     passing_rows: int | None = None  # How many rows pass, where that is known.
 
     def filter_version(self) -> list[object]:
-        """List what decides which rows pass `--where`, and how labels are split, if anything."""
-        separator: list[object] = [self.label_separator] if self.label_separator else []
+        """List what decides which rows pass `--where`, and how labels are read, if anything."""
+        options = (self.label_separator, self.exact_labels, self.class_names)
+        of_labels: list[object] = [option for option in options if option not in (None, "", {})]
         if self.where is True:
-            return separator
+            return of_labels
         return [
-            *separator,
+            *of_labels,
             self.where,
             [self.tested_versions.get(c.column) for c in comparisons_in(self.where)],
         ]
+
+    @property
+    def has_typed_labels(self) -> bool:
+        """Whether its labels may be markers of a missing value, or be spelled in several ways."""
+        if self.exact_labels is None:
+            return self.layout is not None and self.layout.is_typed and "label" in self.columns
+        return not self.exact_labels
 
     @property
     def rows(self) -> int | None:
@@ -198,6 +209,7 @@ class Corpus:
     # A Spark table's partitions that `--where` left out, as our output would name their folders.
     unread_folders: frozenset[str] = frozenset()
     left_out: "LeftOutFiles | LeftOutPartitions | None" = field(default=None, repr=False)
+    label_reading: LabelReading = field(default_factory=LabelReading)
 
     @property
     def is_query(self) -> bool:

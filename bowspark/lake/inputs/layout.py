@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import IO, TypeVar
+from typing import IO, ClassVar, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +18,8 @@ STREAM_READERS = 16
 Opener = Callable[[int], IO[bytes]]
 # The metadata of a column whose type was guessed from text, and can therefore be text again.
 GUESSED = {b"guessed": b"yes"}
+# In such metadata, the column's type if markers of a missing value are taken for that.
+WITHOUT_MARKERS = b"without markers"
 T = TypeVar("T")
 
 
@@ -57,6 +59,10 @@ class Layout:
     parts: Sequence[Part]
     signature: str = ""  # Changes with the content, where that can be seen cheaply.
     notes: Sequence[str] = ()  # What was guessed, for the user to check.
+    # For each column of class numbers, the names that the file gives them.
+    class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Whether people write such files themselves, so that labels may be spelled in several ways.
+    is_typed: ClassVar[bool] = True
 
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
         """Read one part in batches.

@@ -1,9 +1,9 @@
 """Turn rows, whoever read them, into evenly sized batches of documents with one schema."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,12 @@ from bowspark.errors import ChangedInputError, InputError
 from bowspark.features.documents import PARTITION, Documents
 from bowspark.features.irregular import Irregular, irregular_table
 from bowspark.lake.inputs.accounting import changed_error
+from bowspark.lake.inputs.class_names import named_classes
 from bowspark.lake.inputs.column_types import is_guessed
 from bowspark.lake.inputs.columns import GROUP, is_text
 from bowspark.lake.inputs.comparisons import Comparison, compare
 from bowspark.lake.inputs.corpus import Source
+from bowspark.lake.inputs.label_columns import without_markers
 from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.layout import Opener, Part, Rows, Share
 from bowspark.lake.inputs.sources import naming
@@ -130,14 +132,29 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
     rows = _filtered(rows, source)
     batch, size = rows.batch, len(rows.batch)
 
-    def lists(values: pa.Array, kind: pa.DataType, are_lists: bool = False) -> pa.Array:
-        clean = partial(_labels, kind=kind.value_type, trims=not are_lists)
+    irregular = Counter(rows.irregular)
+
+    def lists(role: str, values: pa.Array, kind: pa.DataType, are_lists: bool = False) -> pa.Array:
+        def clean(items: pa.Array) -> pa.Array:
+            meant = _as_meant(items, role, kind.value_type, source) if are_lists else items
+            return _labels(meant, kind.value_type, trims=not are_lists)
+
         return label_lists(values, clean, source.label_separator, are_lists=are_lists)
+
+    def classes(role: str, values: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
+        if types.is_list(kind) and is_list(source.schema.field(name).type):
+            return lists(role, values, kind, are_lists=True)
+        meant = _as_meant(values, role, kind.value_type if types.is_list(kind) else kind, source)
+        if role == "label" and meant is not values:
+            irregular[Irregular.MISSING_LABEL] += _filled(values) - _filled(meant)
+        if types.is_list(kind):
+            return lists(role, meant, kind)
+        return _labels(meant, kind, trims=is_guessed(source, name))
 
     def column(role: str, kind: pa.DataType) -> pa.Array:
         if role in source.constants:
             constant = pa.repeat(pa.scalar(source.constants[role], pa.string()), size)
-            return lists(constant, kind) if types.is_list(kind) else constant.cast(kind)
+            return lists(role, constant, kind) if types.is_list(kind) else constant.cast(kind)
         name = source.columns.get(role)
         if name is None and role == "id":
             return _made_ids(rows, source)
@@ -150,9 +167,7 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
                 values = values.cast(_TEXT).cast(kind)
             if role not in ("label", GROUP):
                 return _converted(values, kind)
-            if types.is_list(kind):
-                return lists(values, kind, is_list(source.schema.field(name).type))
-            return _labels(values, kind, trims=is_guessed(source, name))
+            return classes(role, values, kind, name)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
             raise _unconvertible(source, role, name, kind, error) from None
 
@@ -165,7 +180,7 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
         PARTITION: pa.repeat(source.folder, size),
         **{field.name: column(field.name, field.type) for field in schema},
     }
-    return Documents(texts[0], pa.table(table), irregular_table(source.key, rows.irregular))
+    return Documents(texts[0], pa.table(table), irregular_table(source.key, irregular))
 
 
 def _unconvertible(
@@ -204,6 +219,26 @@ def _converted(values: pa.Array, kind: pa.DataType) -> pa.Array:
         return values.cast(kind)
     # By way of the carried type, so that a time is spelled alike whoever read it, in any zone.
     return values.cast(carried).cast(kind)
+
+
+def _as_meant(values: pa.Array, role: str, kind: pa.DataType, source: Source) -> pa.Array:
+    """Make null of the markers of a missing label, and give class numbers their names."""
+    names = source.class_names.get(role)
+    if names or (role == "label" and source.has_typed_labels):
+        values = without_markers(values, among_words=types.is_string(kind) and not names)
+    if names is None:
+        return values
+    numbers = _converted(values, pa.int64())
+    with naming(source.origin):
+        return named_classes(numbers, names, keeps_numbers=bool(source.exact_labels))
+
+
+def _filled(values: pa.Array) -> int:
+    """Count the values that are neither null nor blank."""
+    if portable(values.type) not in (pa.string(), _BYTES):
+        return len(values) - values.null_count
+    cells = pc.utf8_trim_whitespace(_converted(values, pa.string()))
+    return pc.sum(pc.not_equal(cells, "")).as_py() or 0
 
 
 def _labels(values: pa.Array, kind: pa.DataType, *, trims: bool) -> pa.Array:

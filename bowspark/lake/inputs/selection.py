@@ -24,6 +24,7 @@ from bowspark.lake.inputs.comparisons import ORDERS, Comparison, compare
 from bowspark.lake.inputs.corpus import Corpus, Extent, Source
 from bowspark.lake.inputs.formats.memory import MemoryLayout
 from bowspark.lake.inputs.formats.parquet import ParquetLayout
+from bowspark.lake.inputs.label_columns import label_reading, with_class_names
 from bowspark.lake.inputs.members import with_members
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.inputs.reading import passing_rows, sample_values
@@ -62,13 +63,18 @@ def plan_sources(
         sources = _with_tests(sources, keys, settings.where)
     choice = ColumnChoice(sources, settings, wanted, sampler or partial(sample_values, sources))
     columns, kinds = choice.columns, {"id": pa.string()}
+    if settings.exact_labels is not None and columns.keys() & {"label", GROUP}:
+        sources = [replace(own, exact_labels=settings.exact_labels) for own in sources]
     for role, name in columns.items():
+        if role in ("label", GROUP):
+            usual = wanted.class_names if name == columns.get("label") else ()
+            sources = with_class_names(sources, role, name, usual)
         if is_text(role):
             check_text_column(sources, name)
         elif role == "label" or (
             role == GROUP and wanted.group_may_be_list and has_lists(sources, name, settings)
         ):
-            kinds[role] = label_type(sources, name, settings)
+            kinds[role] = label_type(sources, role, name, settings)
         else:
             kinds[role] = shared_type(sources, role, name)
     taken = _OUR_COLUMNS | {name.lower() for name in wanted.keep if name not in keys}
@@ -91,6 +97,7 @@ def plan_sources(
         partition_keys=list(renamed.values()),
         column_names={r: n for r, n in columns.items() if is_text(r) or r in ("label", "id")},
         notes=[*layout_notes, *choice.notes, *_lacking_labels(sources, columns)],
+        label_reading=label_reading(sources),
     )
 
 

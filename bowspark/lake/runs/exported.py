@@ -63,7 +63,15 @@ def _exported_manifest(run: Run) -> Manifest:
         topics=whole.topics,
         notes=[],
         held_back=["The quality gate held this run back."] if whole.held_back else [],
-        inputs=Inputs(paths=[], where=[], columns=whole.inputs.columns, skipped=[], files=[]),
+        inputs=Inputs(
+            paths=[],
+            where=[],
+            columns=whole.inputs.columns,
+            skipped=[],
+            files=[],
+            label_separator=whole.inputs.label_separator,
+            class_names=whole.inputs.class_names,
+        ),
         test_inputs=None,
     )
 

@@ -32,6 +32,7 @@ class Inputs:
     files: list[InputFile]
     tables: list[TableVersion] = field(default_factory=list)
     label_separator: str | None = None
+    class_names: list[str] = field(default_factory=list)  # What class numbers were read as.
 
     @classmethod
     def of(cls, corpus: Corpus, where: tuple[str, ...]) -> "Inputs":
@@ -49,6 +50,7 @@ class Inputs:
             files,
             corpus.table_versions,
             corpus.sources[0].label_separator,
+            list(corpus.label_reading.class_names),
         )
 
 

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from bowspark.lake.inputs.class_names import class_names_in
 from bowspark.lake.inputs.layout import STREAM_READERS, Layout, Opener, Part, Rows
 
 ARROW_FILE_START, ARROW_STREAM_START, _ORC_MARK = b"ARROW1", b"\xff\xff\xff\xff", b"ORC"
@@ -28,6 +29,8 @@ def is_orc(stream: IO[bytes]) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class OrcLayout(Layout):
     """An ORC file. It is one part, since pyarrow does not tell at which row a stripe starts."""
+
+    is_typed = False
 
     @classmethod
     def of(cls, stream: IO[bytes]) -> "OrcLayout":
@@ -53,11 +56,17 @@ class OrcLayout(Layout):
 class ArrowLayout(Layout):
     """A file in Arrow's IPC format for files, or in that for streams."""
 
+    is_typed = False
+
     @classmethod
     def of(cls, stream: IO[bytes], size: int) -> "ArrowLayout":
         """Describe the file from its schema. It does not state its number of rows."""
-        fields = [pa.field(field.name, field.type) for field in _arrow_reader(stream).schema]
-        return cls(schema=pa.schema(fields), parts=[Part(size, most_readers=STREAM_READERS)])
+        schema = _arrow_reader(stream).schema
+        return cls(
+            schema=pa.schema([pa.field(field.name, field.type) for field in schema]),
+            parts=[Part(size, most_readers=STREAM_READERS)],
+            class_names=class_names_in(schema.metadata),
+        )
 
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
         """Read the file batch by batch."""

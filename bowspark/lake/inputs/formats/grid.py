@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from bowspark.arrays import Ints, Mask, as_mask
 from bowspark.errors import listing
 from bowspark.features.irregular import Irregular
+from bowspark.features.typed_labels import is_marker
 from bowspark.lake.inputs.formats.header import extra_header_rows, find_start, has_known_name
-from bowspark.lake.inputs.layout import GUESSED, Rows
+from bowspark.lake.inputs.layout import GUESSED, WITHOUT_MARKERS, Rows
 from bowspark.lake.inputs.names import distinct_names
 
 _GUESSES = {
@@ -147,5 +148,12 @@ def _is_blank(column: pa.Array) -> Mask:
 def guessed_field(name: str, sample: list[str]) -> pa.Field:
     """Guess from a sample of its cells whether a column holds integers, booleans or text."""
     values = {value.strip() for value in sample} - {""}
+    unmarked = _guessed_type({value for value in values if not is_marker(value)})
+    return pa.field(
+        name, _guessed_type(values), metadata=GUESSED | {WITHOUT_MARKERS: str(unmarked)}
+    )
+
+
+def _guessed_type(values: set[str]) -> pa.DataType:
     kinds = (kind for kind, form in _GUESSES.items() if all(map(form.fullmatch, values)))
-    return pa.field(name, next(kinds, pa.string()) if values else pa.null(), metadata=GUESSED)
+    return next(kinds, pa.string()) if values else pa.null()

@@ -24,6 +24,7 @@ _LISTS = (list, tuple, set, np.ndarray)
 class MemoryLayout(Layout):
     """Some rows of a table in memory, in Arrow's stream format."""
 
+    is_typed = False
     content: bytes  # Not a slice of the table, which would carry all of it to a task.
     is_numbered: bool  # Whether the column `id` is the row numbers that we added.
 

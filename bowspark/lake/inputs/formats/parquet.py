@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from bowspark.errors import ChangedInputError, UnreadableError
+from bowspark.lake.inputs.class_names import class_names_in
 from bowspark.lake.inputs.layout import STREAM_READERS, Layout, Opener, Part, Rows
 from bowspark.lake.spark_types import (
     PANDAS_PERIOD,
@@ -47,6 +48,7 @@ _FIRST_COMMON_INSTANT = datetime(1900, 1, 1, tzinfo=UTC)
 class ParquetLayout(Layout):
     """A Parquet file, in which each row group is a part."""
 
+    is_typed = False
     tail: tuple[int, int]  # The file's size, and a checksum of its last bytes.
     int96: frozenset[str]  # The columns with timestamps in the old form that Spark still writes.
     beyond_spark: frozenset[str]  # The columns that Spark's reader would fail on, or round.
@@ -83,6 +85,7 @@ class ParquetLayout(Layout):
             ),
             parts=parts,
             signature=hashlib.blake2b(footer.getvalue(), digest_size=16).hexdigest(),
+            class_names=class_names_in(schema.metadata),
             tail=_tail(stream),
             int96=frozenset(c.name for c in columns if c.has_int96),
             beyond_spark=frozenset(c.name for c in columns if not c.suits_spark(groups)),

@@ -137,6 +137,7 @@ class StoredFile:
 class TableFileLayout(Layout):
     """A table's data file. It is planned from the log alone, and first opened by its reader."""
 
+    is_typed = False
     columns: Mapping[str, Column]
     file_format: FileFormat = "parquet"
     deleted_rows: DeletedRows = DeletedRows()
