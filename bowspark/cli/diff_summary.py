@@ -113,7 +113,7 @@ def _score(value: float | None) -> str:
 
 
 def _change(pair: "Pair") -> str:
-    if pair.a is None or pair.b is None or pair.a == pair.b:
+    if {type(pair.a), type(pair.b)} not in ({int}, {float}) or pair.a == pair.b:
         return ""
     return format(pair.b - pair.a, "+.4f" if isinstance(pair.b, float) else "+,")
 

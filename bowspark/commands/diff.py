@@ -97,10 +97,10 @@ def diff_runs(first: Run, second: Run) -> RunDiff:
         versions=_differing(a.versions | {"engine": a.engine}, b.versions | {"engine": b.engine}),
         inputs=_input_changes(a.inputs, b.inputs),
         test_inputs=_input_changes(*tested) if has_test else None,
-        rows=_paired(_numbers(a.rows), _numbers(b.rows)),
+        rows=_paired(_figures(a.rows), _figures(b.rows)),
         classifier=_paired(a.classifier or {}, b.classifier or {}),
         classes=ClassChanges.between(a.labels, b.labels),
-        metrics=_paired(_numbers(a.metrics), _numbers(b.metrics)),
+        metrics=_paired(_figures(a.metrics), _figures(b.metrics)),
         per_class=_class_comparisons(a, b),
         terms=_term_changes(first, second),
     )
@@ -114,10 +114,10 @@ def _differing(a: Mapping[str, Any], b: Mapping[str, Any]) -> dict[str, Pair]:
     return {key: pair for key, pair in _paired(a, b).items() if pair.a != pair.b}
 
 
-def _numbers(record: Any) -> dict[str, float]:
-    """Take the fields of a dataclass that are single numbers. A class's label is no such figure."""
+def _figures(record: Any) -> dict[str, Any]:
+    """Take the fields of a dataclass that hold one number or word, but not a class's label."""
     values = {field.name: getattr(record, field.name) for field in fields(record)} if record else {}
-    return {k: v for k, v in values.items() if isinstance(v, int | float) and k != "label"}
+    return {k: v for k, v in values.items() if isinstance(v, int | float | str) and k != "label"}
 
 
 def _settings(run: Manifest) -> dict[str, Any]:
@@ -148,6 +148,7 @@ def _input_options(inputs: Inputs) -> dict[str, Any]:
     return {
         "paths": inputs.paths,
         "where": inputs.where,
+        "label separator": inputs.label_separator,
         **{f"{role} column": name for role, name in inputs.columns.items()},
         **{f"version of {table.table}": table.version for table in inputs.tables},
     }
@@ -162,7 +163,7 @@ def _class_comparisons(a: Manifest, b: Manifest) -> list[ClassComparison]:
         ClassComparison(
             label=old if new is None else new,
             trained=Pair(trained[0].get(old), trained[1].get(new)),
-            metrics=_paired(_numbers(scores[0].get(old)), _numbers(scores[1].get(new))),
+            metrics=_paired(_figures(scores[0].get(old)), _figures(scores[1].get(new))),
         )
         for old, new in paired_labels(*labels)
     ]

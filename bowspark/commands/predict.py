@@ -17,7 +17,7 @@ from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import IN_MEMORY, Corpus
 from bowspark.lake.inputs.reading import passing_rows
 from bowspark.lake.records import digest
-from bowspark.lake.runs.store import open_run
+from bowspark.lake.runs.store import RunStore, open_run
 from bowspark.lake.sink import stored_rows
 from bowspark.lake.storage import arrow_location
 from bowspark.pipeline import drift
@@ -33,6 +33,7 @@ from bowspark.pipeline.datasets import (
 from bowspark.pipeline.destination import Destination, opened_destination, output_names, read_output
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.pipeline.outputs import CountedTexts, Output, output_of
+from bowspark.pipeline.publish import rollback_note
 from bowspark.progress import Progress, log
 from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
@@ -71,6 +72,7 @@ class ApplyResult(DatasetResult):
 
     model_run: str
     held_back: list[str]  # The gates that the new rows failed. With any, nothing was written.
+    pinned: str | None  # The run that a rollback keeps published in the model's folder.
     partitions: list[PartitionSummary]
 
     def to_pandas(self) -> Any:
@@ -126,7 +128,8 @@ def _apply(
     settings: Settings,
     planner: Planner,
 ) -> ApplyResult:
-    run = open_run(planner.locate(model))
+    store = RunStore(planner.locate(model))
+    run = open_run(store.out)
     loaded = run.model()
     if command == "predict" and run.manifest.topics and loaded.fitted_topics is None:
         raise InputError(
@@ -159,8 +162,11 @@ def _apply(
     update = update_dataset(planner, corpus, out.folder, writing, settings)
     for reason in update.held_back:
         log.warning(f"The new rows are held back. {reason}")
+    pinned = store.pinned_run()
+    notes = [*update.result.notes, *([rollback_note(store, pinned)] if pinned else [])]
     result = ApplyResult(
-        **vars(update.result),
+        **vars(replace(update.result, notes=notes)),
+        pinned=pinned,
         model_run=run.name,
         held_back=update.held_back,
         partitions=_summaries(update),

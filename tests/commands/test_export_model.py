@@ -100,3 +100,26 @@ def test_a_run_of_format_1_is_exported_without_stray_words(tmp_path, fixture):
     assert stems
     assert set(stems) <= set(after.vocabulary)
     assert b"/lake" not in contents(tmp_path / "small")
+
+
+def test_it_keeps_thresholds_topics_and_the_separator_of_labels(embedded, tmp_path):
+    rows = made_up_rows(300)
+    joined = [row | {"label": row["label"] + ";windy" * ("winds" in row["text"])} for row in rows]
+    plain, tagged = write(tmp_path / "a.parquet", rows), write(tmp_path / "b.parquet", joined)
+    calls = {
+        "sure": ("train", plain, "--target-precision", 0.9),
+        "lists": ("train", tagged, "--label-separator", ";"),
+        "topics": ("topics", plain, "--count", 2),
+    }
+    given = [part for text in TEXTS for part in ("--text", text)]
+    for name, call in calls.items():
+        embedded.json(*call, "--out", tmp_path / name)
+        both = (
+            tmp_path / name,
+            Path(library.export_model(tmp_path / name, tmp_path / f"{name} 2")),
+        )
+        run, exported = (embedded.json("predict", model, *given) for model in both)
+        assert run == exported
+        if name != "topics":
+            run, exported = (embedded.json("evaluate", m, call[1])["metrics"] for m in both)
+            assert run == exported

@@ -51,6 +51,25 @@ def test_labels_keep_their_type_beside_nulls(texts):
         assert list(map(repr, found)) == list(map(repr, expected))
 
 
+def test_lists_of_labels_thresholds_and_topics(texts):
+    rows = made_up_rows(400)
+    tagged = [
+        row | {"label": [row["label"], "windy"][: 1 + ("winds" in row["text"])]} for row in rows
+    ]
+    runs = [
+        bowspark.train(tagged),
+        bowspark.train(rows, target_precision=0.9),
+        bowspark.topics(rows, count=2, passes=1),
+    ]
+    found = texts.select(*(predict_udf(run)("text") for run in runs)).collect()
+    lists, sure, topics = map(list, zip(*found, strict=True))
+    assert lists == [None] * 3 + runs[0].model.predict(TEXTS[3:])
+    assert max(map(len, lists[3:])) > 1
+    assert sure == [None] * 3 + runs[1].model.predict(TEXTS[3:])
+    assert None in sure[4:]
+    assert set(topics[4:]) == {0, 1}
+
+
 def test_a_worker_loads_the_model_once(spark, model, tmp_path):
     class Witness:
         """Unpickling this leaves a file that names the process."""

@@ -79,3 +79,11 @@ def test_runs_without_metrics_or_named_terms(embedded, lake, out, command):
     assert "hashes them" in embedded.call("runs", out, "diff").out
     assert "the same" in embedded.call("runs", out, "diff", diff["a"], diff["a"]).out
     assert "is no run of" in embedded.refusal("runs", out, "diff", diff["a"], "nope")
+
+
+def test_the_metric_that_judged_each_run(embedded, lake, out):
+    embedded.train(lake, out)
+    score = embedded.train(lake, out, "--metric", "f1", "--positive", "sailing")["metrics"]["score"]
+    metrics = embedded.json("runs", out, "diff")["metrics"]
+    assert (metrics["metric"], metrics["score"]["b"]) == ({"a": "accuracy", "b": "f1"}, score)
+    assert "sailing" in embedded.call("runs", out, "diff").out

@@ -93,7 +93,7 @@ def test_new_and_vanished_classes_are_named(embedded, tmp_path, out):
     assert changes(train_with("chess", "--json")) == [[], []]
 
 
-def test_a_pinned_rollback_is_in_every_summary_until_it_is_released(embedded, lake, out):
+def test_a_pinned_rollback_is_in_every_summary_until_it_is_released(embedded, lake, out, tmp_path):
     first = Path(embedded.train(lake, out)["run"]).name
     embedded.call("runs", out, "use", first)
     other = sets(model__smoothing=3)
@@ -101,5 +101,9 @@ def test_a_pinned_rollback_is_in_every_summary_until_it_is_released(embedded, la
         assert embedded.train(lake, out, *options, status=status)["pinned"] == first
         said = embedded.call("train", lake, "--out", out, *options).out
         assert f"rollback to {first} is still pinned" in said
+    predict = ("predict", out, lake, "--out", tmp_path / "predicted")
+    assert embedded.json(*predict)["pinned"] == first
+    assert "still pinned" in embedded.call(*predict).out
     embedded.call("runs", out, "release")
+    assert embedded.json(*predict)["pinned"] is None
     assert embedded.train(lake, out, *other)["pinned"] is None

@@ -177,6 +177,11 @@ class RunStore:
         passed = next((run for run in self.readable() if not run.manifest.held_back), None)
         return Pointer.to(passed.name) if passed else None
 
+    def pinned_run(self) -> str | None:
+        """Name the run that a rollback keeps published, if there is one."""
+        pointer = self.pointer()
+        return pointer.run if pointer and pointer.pinned else None
+
     def good_runs(self) -> Iterator[Run]:
         """Open the published run, and then the earlier runs that passed the gate, newest first."""
         if pointer := self.pointer():
