@@ -115,7 +115,7 @@ def renamed(labels: RowLabels, rename: Rename) -> RowLabels:
 
 
 def with_labels_merged(rows: pa.Table) -> pa.Table:
-    """Merge the spellings of a sample's labels by its own totals, and drop rows that lose theirs."""
+    """Merge a sample's spellings by its own totals, and drop the rows that lose their label."""
     labels = RowLabels.of(rows)
     if not pa.types.is_string(labels.flat().type):
         return rows

@@ -52,7 +52,7 @@ def with_class_labels(file, numbers, names, rows=ROWS):
     return file
 
 
-def test_markers_among_numbers_are_unlabelled(bowspark, tmp_path, out):
+def test_markers_among_numbers_are_unlabelled(bowspark, embedded, tmp_path, out):
     markers = ["NA", "\\N", "NULL", "nan", "#N/A"]
     data = typed(tmp_path / "lake/a.csv", [*markers, "", *[0, 1] * 30])
     typed(tmp_path / "lake/b.csv", ["NA", "NA"])
@@ -60,7 +60,7 @@ def test_markers_among_numbers_are_unlabelled(bowspark, tmp_path, out):
     assert result["labels"] == [0, 1]
     assert (result["rows"]["unlabelled"], result["test_rows"]["unlabelled"]) == (8, 6)
     assert result["irregular"] == {"missing_label": 7 + 5}
-    evaluated = bowspark.json("evaluate", out, tmp_path / "lake")
+    evaluated = embedded.json("evaluate", out, tmp_path / "lake")
     assert (evaluated["metrics"]["rows"], evaluated["irregular"]) == (60, {"missing_label": 7})
 
 
@@ -122,7 +122,7 @@ def test_spellings_are_one_class(bowspark, embedded, tmp_path, out):
     shouted = typed(tmp_path / "t.jsonl", [f" {label.upper()}" for label in messy])
     evaluated = bowspark.json("evaluate", out, shouted)
     assert (evaluated["metrics"], evaluated["irregular"]) == (tidy_test, {"respelled_label": 240})
-    tested = bowspark.train(data, tmp_path / "tested", "--test", shouted)["metrics"]
+    tested = embedded.train(data, tmp_path / "tested", "--test", shouted)["metrics"]
     assert (tested["unseen_labels"], len(tested["per_class"])) == ([], 3)
 
     assert len(embedded.train(data, tmp_path / "exact", *EXACT)["labels"]) == 6
@@ -196,15 +196,14 @@ def test_any_mix_of_spellings_and_files_gives_the_commonest(tmp_path, seed):
     assert Counter(found) == Counter(chosen[label.lower()] for label in labels)
 
 
-@pytest.mark.parametrize("suffix", [".parquet", ".arrow"])
-def test_class_labels_are_read_by_their_names(bowspark, embedded, tmp_path, out, suffix):
+def test_class_labels_are_read_by_their_names(bowspark, embedded, tmp_path, out):
     numbers, names = [NUMBERS[row["label"]] for row in ROWS], list(NUMBERS)
-    with_class_labels(tmp_path / f"hub/train{suffix}", numbers, names)
-    with_class_labels(tmp_path / f"hub/test{suffix}", [-1] * 10, names, made_up_rows(10, seed=1))
+    with_class_labels(tmp_path / "hub/train.parquet", numbers, names)
+    with_class_labels(tmp_path / "hub/test.parquet", [-1] * 10, names, made_up_rows(10, seed=1))
     result = bowspark.train(tmp_path / "hub", out)
     assert (result["labels"], result["rows"]["unlabelled"]) == (names, 10)
     assert result["metrics"] == metrics_of_plain_labels(embedded, tmp_path)
-    by_label = bowspark.json("terms", tmp_path / "hub", "--by", "label", "--top", 1)
+    by_label = embedded.json("terms", tmp_path / "hub", "--by", "label", "--top", 1)
     assert [term["group"] for term in by_label] == [*names, None]
 
 
@@ -237,8 +236,8 @@ def test_class_numbers_and_names_meet(embedded, tmp_path, out):
     assert "a.parquet: it has the class number 3" in embedded.refusal("train", hub, "--out", out)
 
 
-def test_a_list_of_class_labels(embedded, tmp_path, out):
-    data = with_class_labels(tmp_path / "d.parquet", [[0], [1, 0], [], [1]] * 30, ["joy", "anger"])
+def test_a_list_of_class_labels_in_an_arrow_file(embedded, tmp_path, out):
+    data = with_class_labels(tmp_path / "d.arrow", [[0], [1, 0], [], [1]] * 30, ["joy", "anger"])
     assert embedded.train(data, out)["labels"] == ["anger", "joy"]
 
 
@@ -250,6 +249,6 @@ def test_the_summary_names_the_setting_for_html(bowspark, embedded, tmp_path, ou
     marked_up = [f"{row['text']}<br /><br />it&#39;s" for row in ROWS]
     (hint,) = hints(marked_up, on=bowspark)
     assert "'br' is in 100%" in hint
-    assert "text.strip=html" in bowspark.call("terms", tmp_path / "d.parquet").err
+    assert "text.strip=html" in embedded.call("terms", tmp_path / "d.parquet").err
     assert not hints(marked_up, *sets(text__strip="html"))
     assert not hints([f"{row['text']} quoted a quote" for row in ROWS])
