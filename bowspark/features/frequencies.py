@@ -143,5 +143,6 @@ def commonest(table: pa.Table, most: int) -> pa.Table:
     counts = table["term_count"].to_numpy()
     least = np.partition(counts, -most)[-most]
     above, tied = table.filter(counts > least), table.filter(counts == least)
-    first = pc.bottom_k_unstable(tied["term"].combine_chunks(), most - len(above))
+    room = most - len(above)  # A heap of that size, as in bottom_k, is ten times as slow.
+    first = pc.partition_nth_indices(whole(tied["term"]), pivot=room)[:room]
     return pa.concat_tables([above, tied.take(first)])

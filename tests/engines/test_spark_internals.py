@@ -39,6 +39,11 @@ def test_the_jvm_is_launched_as_we_expect():
     assert SparkContext._ensure_initialized.__defaults__ == (None, None, None)
 
 
+def test_a_context_has_the_accumulator_server_that_we_stop(spark):
+    assert callable(spark.sparkContext._accumulatorServer.shutdown)
+    assert 'getattr(self, "_accumulatorServer", None)' in inspect.getsource(SparkContext.stop)
+
+
 def test_workers_come_from_our_daemon_and_the_installed_pyspark(spark):
     def origins(_):
         return sys.modules["__main__"].__file__, sys.modules["pyspark"].__file__

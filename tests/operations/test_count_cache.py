@@ -155,12 +155,13 @@ def test_hundreds_of_small_packs_leave_few_files_and_are_seldom_rewritten(small_
     assert rewritten <= 3 * 700 * small_bytes
 
 
+@pytest.mark.core_spark
 def test_small_packs_are_merged(bowspark, embedded, tmp_path, out):
     lake, quick = tmp_path / "lake", ("--no-vectors", *sets(model__smoothing=1))
     for night in range(9):
         write(lake / f"day={night}/a.parquet", made_up_rows(12, seed=night))
-        if night < 8:
-            embedded.train(lake, out, *quick)
+        if night < 8:  # Blocks that different routes wrote must join.
+            (embedded if night else bowspark).train(lake, out, *quick)
     assert len(data_files(out / "counts")) == 8
     assert bowspark.train(lake, out)["files"] == {"read": 1, "reused": 8}
     assert len(json.loads((out / "counts/index.json").read_text())["packs"]) == 2

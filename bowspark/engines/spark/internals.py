@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.machinery import PathFinder
+from threading import Thread
 from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -87,6 +88,14 @@ def launch_quiet_jvm(conf: "SparkConf", output: IO[bytes]) -> None:
 
     gateway = launch_gateway(conf, {"stdout": output, "stderr": output})
     SparkContext._ensure_initialized(gateway=gateway)
+
+
+def stop_context(context: "SparkContext") -> None:
+    """Stop a context, without waiting up to a second for its accumulator server's next poll."""
+    server, context._accumulatorServer = context._accumulatorServer, None  # type: ignore[assignment]
+    context.stop()
+    if server:
+        Thread(target=server.shutdown, daemon=True).start()
 
 
 def is_failed_read(trace: str) -> bool:

@@ -31,6 +31,7 @@ from bowspark.engines.spark.internals import (
     join_submitted_jvm,
     jvm_of,
     jvm_without_context,
+    stop_context,
 )
 from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
 from bowspark.engines.spark.local import launch_jvm, local_conf, start_workers, worker_conf
@@ -178,7 +179,7 @@ class Session:
     def close(self) -> None:
         """Stop Spark, if this object started it."""
         if self._context and not self._is_borrowed:
-            self._context.stop()
+            stop_context(self._context)
 
     def _states(self, items: Sequence[T], work: Callable[[T], Iterable[Keyed]]) -> "RDD[Any]":
         spread = self.spark_context().parallelize(items, max(len(items), 1))
