@@ -13,6 +13,7 @@ from bowspark.features.documents import KEPT, PARTITION, Documents, checked_text
 from bowspark.lake.datasets.ledger import file_identity
 from bowspark.lake.inputs.columns import GROUP, Wanted
 from bowspark.lake.inputs.corpus import Corpus
+from bowspark.lake.inputs.names import distinct_names
 from bowspark.lake.ownership import OURS_BUT_INPUT
 from bowspark.lake.partitions import partition_folder
 from bowspark.lake.records import digest
@@ -86,11 +87,13 @@ def _new_key(corpus: Corpus) -> str | None:
 def _output_names(corpus: Corpus, new_key: str | None) -> dict[str, str]:
     names = {name: name.removeprefix(KEPT) for name in corpus.schema.names if name != GROUP}
     taken = {"id", "text", "label", *(key.lower() for key in corpus.partition_keys)}
-    return {
+    names = {
         ours: f"input_{name}" if ours != name and name.lower() in taken else name
         for ours, name in names.items()
         if name != new_key
     }
+    # To Spark, names that differ only in case are one name.
+    return dict(zip(names, distinct_names([*names.values()], str.lower), strict=True))
 
 
 def _format_1_versions(corpus: Corpus) -> dict[str, str]:

@@ -266,6 +266,10 @@ def _label_notes(survey: Survey, settings: ModelSettings) -> list[str]:
             "No row is held out for these labels, which would have had none to train on: "
             f"{listing(map(brief, exempt))}."
         )
+    sizes = classes["rows"].to_numpy()
+    if 0 < (sizes == 1).sum() <= 3 and sizes.sum() >= 5 * len(sizes):
+        lone = listing(map(brief, classes["label"].filter(sizes == 1).to_pylist()))
+        notes.append(f"These classes have one training row, as a second header would: {lone}.")
     if survey.conflicts:
         what = "list of labels" if settings.multi_label else "label"
         notes.append(f"Texts that occur with more than one {what}: {survey.conflicts:,}.")

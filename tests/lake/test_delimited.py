@@ -79,11 +79,11 @@ def test_exports_on_every_engine(bowspark, tmp_path, out, name):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
 def test_repeated_names_do_no_harm(bowspark, tmp_path, out, name):
-    rows = [["Summary", "Labels", "Labels", "Description", "Environment"], list("abcde")]
+    rows = [["Summary", "Labels", "Labels", "Description", "SUMMARY"], list("abcde")]
     content = workbook({"One": rows}) if "xlsx" in name else "\n".join(map(",".join, rows))
     options = ("--text-col", 4, "--label-col", 3)
     result = bowspark.json("ingest", save(tmp_path / name, content), "--out", out, *options)
-    kept = {"Summary": "a", "Labels": "b", "Environment": "e"}
+    kept = {"Summary": "a", "Labels": "b", "SUMMARY_2": "e"}
     assert read(out) == [{"id": f"{name}#2", "text": "d", "label": "c", "folder": "."} | kept]
     assert "Labels_2" in " ".join(result["notes"])
 
@@ -97,6 +97,13 @@ def test_a_number_counts_repeated_names_in_parquet_and_pandas(embedded, tmp_path
     options = ("--text-col", 3, "--keep", "fourth")
     embedded.json("ingest", tmp_path / "a.parquet", "--out", tmp_path / "p", *options)
     assert [row["text"] for row in read(tmp_path / "p")] == ["c"]
+
+
+def test_header_rows_that_we_do_not_know_are_named_as_classes(embedded, tmp_path, out):
+    content = "Q1,Q2\nYour words,Your vote\nQID1,QID2\n"
+    content += "".join(f"tea {n},yes\nfigs {n},no\n" for n in range(20))
+    notes = embedded.train(save(tmp_path / "a.csv", content), out, "--text-col", "Q1")["notes"]
+    assert any("one training row" in note and "QID2, Your vote" in note for note in notes)
 
 
 def test_a_folder_of_hive_text_is_a_table(embedded, tmp_path, out):

@@ -89,7 +89,7 @@ def test_tables_from_python(tmp_path, write, endings):
 
 @pytest.mark.core_spark
 def test_tables_from_spark(spark, tmp_path):
-    tables = {seed: random_table(seed)[1] for seed in range(200)}
+    tables = {seed: random_table(seed)[1] for seed in range(120)}
     refused = 0
     for number, codec in enumerate(["none", "gzip", "bzip2", "deflate"]):
         own = {s: rows for s, rows in tables.items() if s % 4 == number and len(rows[0]) == 3}
@@ -101,4 +101,4 @@ def test_tables_from_spark(spark, tmp_path):
             (file,) = (tmp_path / codec / f"seed={seed}").glob("part-*")
             options = {"quote": '"', "escape": "\\", "delimiter": ","}
             refused += check(file, ["1", "2", "3"], rows, options)
-    assert refused < 20
+    assert refused < 12

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 TEXT_NAMES = (
     "text",
@@ -33,14 +33,14 @@ def find_name(name: str, names: Sequence[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """Number the repeats of a name, as in `Labels`, `Labels_2`."""
-    taken, counts, distinct = set(names), Counter[str](), []
+def distinct_names(names: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
+    """Number the repeats of a name, as in `Labels`, `Labels_2`. Names with one `key` are equal."""
+    taken, counts, distinct = set(map(key, names)), Counter[str](), []
     for name in names:
-        counts[name] += 1
+        counts[key(name)] += 1
         own = name
-        while counts[name] > 1 and (own := f"{name}_{counts[name]}") in taken:
-            counts[name] += 1
-        taken.add(own)
+        while counts[key(name)] > 1 and key(own := f"{name}_{counts[key(name)]}") in taken:
+            counts[key(name)] += 1
+        taken.add(key(own))
         distinct.append(own)
     return distinct
