@@ -71,11 +71,14 @@ def _evaluate(
     loaded = _as_asked(run.model(), run.manifest, settings)
     trained = run.manifest.inputs
     separator = settings.input.label_separator or trained.label_separator
-    corpus = planner.open(
-        inputs,
-        Wanted(label="needed", group=by, usual=trained.columns, class_names=trained.class_names),
-        replace(settings.input, label_separator=separator),
+    wanted = Wanted(
+        label="needed",
+        group=by,
+        usual=trained.columns,
+        class_names=trained.class_names,
+        has_text_labels=isinstance(loaded.labels[0], str),
     )
+    corpus = planner.open(inputs, wanted, replace(settings.input, label_separator=separator))
     job = planner.start([corpus])
     job.progress.step("Measuring", "measure")
     scored = score_corpus(job, corpus, loaded, run.trained_texts(), settings.predict.top)

@@ -110,8 +110,12 @@ def train(
             reading = replace(
                 settings.input, where=(), partition_by=None, labels=settings.input.test_labels
             )
-            names = corpus.label_reading.class_names
-            wanted = Wanted(label="needed", usual=corpus.column_names, class_names=names)
+            wanted = Wanted(
+                label="needed",
+                usual=corpus.column_names,
+                class_names=corpus.label_reading.class_names,
+                has_text_labels=corpus.has_text_labels,
+            )
             tested = planner.open(test, wanted, reading)
         request, store = Request("train", corpus, tested, settings), RunStore(planner.locate(out))
         return _publish(planner, request, store, run.train, RUNS, keeps_engine=grows_forest)

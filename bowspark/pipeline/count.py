@@ -158,9 +158,7 @@ def _with_merged_labels(counts: CountedCorpus) -> CountedCorpus:
     The cache keeps labels as they were written, since a new file can change which is commonest.
     Its summaries are then of no use, so they are made again from the counts.
     """
-    corpus = counts.corpus
-    kind = corpus.schema.field("label").type if "label" in corpus.schema.names else None
-    if not (corpus.label_reading.is_typed and kind in (pa.string(), pa.list_(pa.string()))):
+    if not (counts.corpus.label_reading.is_typed and counts.corpus.has_text_labels):
         return counts
     totals = counts.without_counts().total(lambda rows: Total(count_labels(RowLabels.of(rows))))
     if not (merges := merges_of(totals.value if totals else {})):

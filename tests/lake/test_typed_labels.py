@@ -72,6 +72,14 @@ def test_markers_that_are_classes(bowspark, embedded, tmp_path, out):
     assert only_na["metrics"]["rows"] == 5
 
 
+def test_a_marker_that_is_a_class_of_the_model_is_measured(embedded, tmp_path, out):
+    data = typed(tmp_path / "children.csv", ["None", 1, 2, "many"] * 20)
+    test = typed(tmp_path / "test.csv", ["None", 1, 2] * 5)
+    tested = embedded.train(data, out, "--test", test)["metrics"]
+    assert (tested["rows"], tested["unseen_labels"]) == (15, [])
+    assert embedded.json("evaluate", out, test)["metrics"] == tested
+
+
 def test_markers_in_other_places(embedded, tmp_path, out):
     def train(name, labels, *options):
         rows = ROWS * (len(labels) // len(ROWS) + 1)

@@ -6,7 +6,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from bowspark.errors import InputError, listing
-from bowspark.lake.inputs.columns import GROUP
+from bowspark.lake.inputs.columns import GROUP, Wanted
 from bowspark.lake.inputs.corpus import Source
 from bowspark.lake.inputs.label_lists import is_list
 from bowspark.lake.inputs.layout import GUESSED, WITHOUT_MARKERS
@@ -45,10 +45,12 @@ def is_guessed(source: Source, name: str) -> bool:
     return GUESSED.items() <= (source.schema.field(name).metadata or {}).items()
 
 
-def label_type(sources: list[Source], role: str, name: str, settings: InputSettings) -> pa.DataType:
+def label_type(
+    sources: list[Source], role: str, name: str, settings: InputSettings, wanted: Wanted
+) -> pa.DataType:
     """Find the type that holds the labels from every file."""
     as_text = settings.labels_as_text or settings.label_separator or _has_names(sources, role)
-    markers = not settings.exact_labels
+    markers = not (settings.exact_labels or wanted.has_text_labels)
     kind = pa.string() if as_text else shared_type(sources, "label", name, skips_markers=markers)
     return pa.list_(kind) if has_lists(sources, name, settings) else kind
 

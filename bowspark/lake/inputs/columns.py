@@ -41,6 +41,8 @@ class Wanted:
     usual: dict[str, str] = field(default_factory=dict)
     # The names that a model's class numbers were read as, for files that have only the numbers.
     class_names: Sequence[str] = ()
+    # Whether a model's labels are text. If so, it is for the model to say if NA is a class.
+    has_text_labels: bool = False
 
 
 def is_text(role: str) -> bool:

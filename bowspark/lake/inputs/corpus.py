@@ -216,6 +216,12 @@ class Corpus:
         """Whether the input is `sql:`."""
         return self.table is not None and self.sources[0].name == QUERY
 
+    @property
+    def has_text_labels(self) -> bool:
+        """Whether its rows have labels, and those are text."""
+        kinds = (pa.string(), pa.list_(pa.string()))
+        return "label" in self.schema.names and self.schema.field("label").type in kinds
+
     def fingerprint(self) -> str:
         """Digest the sources, so that a change to any of them shows."""
         return digest(sorted(source.key for source in self.sources))

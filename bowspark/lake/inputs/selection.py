@@ -74,7 +74,7 @@ def plan_sources(
         elif role == "label" or (
             role == GROUP and wanted.group_may_be_list and has_lists(sources, name, settings)
         ):
-            kinds[role] = label_type(sources, role, name, settings)
+            kinds[role] = label_type(sources, role, name, settings, wanted)
         else:
             kinds[role] = shared_type(sources, role, name)
     taken = _OUR_COLUMNS | {name.lower() for name in wanted.keep if name not in keys}
