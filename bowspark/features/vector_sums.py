@@ -16,7 +16,7 @@ from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.vocabulary import moved
 from bowspark.features.weighting import term_weights
 
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**19
 
 
 def vector_sums(

@@ -1,7 +1,9 @@
 """The terms that have a column, and how to find those columns: by look-up, or by MLlib's hash."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import repeat
+from typing import Any
 
 import mmh3
 import numpy as np
@@ -14,16 +16,17 @@ from bowspark.arrays import (
     Ints,
     is_sorted,
     positions_in,
-    positions_in_sorted,
     strings,
     whole,
 )
 from bowspark.features.counts import Counts, count_terms, sparse_rows
 from bowspark.features.spellings import EVERY_SPELLING, Spellings
+from bowspark.features.term_lookup import TermLookup
 from bowspark.settings import TextSettings, VocabularySettings
 from bowspark.text.decoding import as_texts
 
 _SEED = 42
+_LEAST_INDEXED_TERMS = 2**14
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,17 @@ class Vocabulary:
         """Return the column of each of these distinct terms, or -1."""
         if self.is_hashed:
             return hash_columns(terms, len(self))
-        find = positions_in_sorted if self._is_sorted and is_sorted(terms) else positions_in
-        return find(self.terms, terms)
+        if self._is_sorted and len(self) >= _LEAST_INDEXED_TERMS and is_sorted(terms):
+            return self._lookup.positions(terms.cast(self.terms.type))
+        return positions_in(self.terms, terms)
+
+    @cached_property
+    def _lookup(self) -> TermLookup:
+        return TermLookup(self.terms)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The index is made again sooner than it is sent.
+        return {name: value for name, value in vars(self).items() if name != "_lookup"}
 
     def project(self, counts: Counts) -> csr_matrix:
         """Move the counts to this vocabulary's columns. Other terms are left out."""

@@ -23,12 +23,13 @@ from bowspark.lake.inputs.layout import Share
 from bowspark.lake.storage import Location
 
 # Raise it with any change to what a pack or the index holds. Other layouts are counted again.
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 3
 
 SECTIONS = ("terms", "rows", "cells", "spellings", "held_rows", "held_cells", "summary")
 _NUMBERS = pa.list_(pa.int64())
 PACK = pa.schema({"sources": _NUMBERS, "checks": _NUMBERS, **dict.fromkeys(SECTIONS, pa.binary())})
 _LARGEST_BYTE = 255
+_FREQUENCIES = ("term_count", "doc_count")
 T = TypeVar("T")
 
 
@@ -163,19 +164,22 @@ def _matrix(tables: list[pa.Table], width: int) -> csr_matrix:
 
 
 def _summary_tables(summary: Summary, terms: pa.Array) -> list[pa.Table]:
-    """List a summary's tables. Terms that the block has stored already are left out."""
-    frequencies = summary.frequencies
-    if whole(frequencies["term"]).equals(terms):
-        frequencies = frequencies.drop_columns("term")
-    summary = replace(summary, frequencies=frequencies)
+    """List a summary's tables, with narrow numbers, and without terms that the block has too."""
+    columns = {}
+    for name in _FREQUENCIES:
+        values = summary.frequencies[name].to_numpy()
+        columns[name] = values.astype(np.min_scalar_type(values.max(initial=0)))
+    if not whole(summary.frequencies["term"]).equals(terms):
+        columns["term"] = summary.frequencies["term"]
+    summary = replace(summary, frequencies=pa.table(columns))
     return [getattr(summary, table.name) for table in fields(summary)]
 
 
 def _summary(terms: list[pa.Table], tables: list[pa.Table]) -> Summary:
-    summary = Summary(*tables)
-    if "term" in summary.frequencies.column_names:
-        return summary
-    return replace(summary, frequencies=summary.frequencies.add_column(0, "term", terms[0][0]))
+    stored = (summary := Summary(*tables)).frequencies
+    names = (stored if "term" in stored.column_names else terms[0])["term"]
+    counts = (stored[name].cast(pa.int64()) for name in _FREQUENCIES)
+    return replace(summary, frequencies=pa.table([names, *counts], ["term", *_FREQUENCIES]))
 
 
 def _documents(

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from bowspark.arrays import is_sorted, positions_in_sorted, strings
 from bowspark.features.documents import Documents, count_documents
+from bowspark.features.term_lookup import TermLookup
+from bowspark.features.vocabulary import Vocabulary
 from bowspark.lake.count_packs import WHOLE_BLOCKS, packed
 from bowspark.models.naive_bayes import Stripe
 from bowspark.settings import TextSettings
@@ -46,3 +48,23 @@ def test_sparse_and_dense_stripes_add_up(rows):
         total = pickle.loads(pickle.dumps(total.merge(other)))
     total.add_to(sums := np.zeros(6))
     assert sums.tolist() == np.sum(rows, axis=0).tolist()
+
+
+STARTS = st.sampled_from(["", "", "", "abcdefg", "abcdefgh", "猫猫猫"])
+TERMS = st.sets(st.tuples(STARTS, st.text("\0ab é\uffff", max_size=3)).map("".join)).map(sorted)
+
+
+@given(TERMS.filter(len), TERMS)
+def test_terms_that_begin_alike_are_told_apart(many, others):
+    wanted = sorted({*others, *many[::2]})
+    found = TermLookup(strings(["cut", *many])[1:]).positions(strings(wanted))
+    assert found.tolist() == [many.index(term) if term in many else -1 for term in wanted]
+
+
+def test_a_large_vocabulary_is_pickled_without_its_index():
+    terms = strings([f"w{n:05d}" for n in range(20_000)])
+    vocabulary = Vocabulary(terms, np.ones(len(terms), int), np.ones(len(terms), int), 1)
+    before = pickle.dumps(vocabulary)
+    assert vocabulary.columns(strings(["a", "w00007", "z"])).tolist() == [-1, 7, -1]
+    assert vocabulary.columns(strings([])).tolist() == []
+    assert pickle.dumps(vocabulary) == before
