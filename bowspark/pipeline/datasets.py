@@ -29,7 +29,7 @@ from bowspark.lake.datasets.ledger import (
 from bowspark.lake.datasets.losses import refuse_departures
 from bowspark.lake.datasets.missing import Missing, find_missing, is_gone
 from bowspark.lake.datasets.replacement import rows_to_remove
-from bowspark.lake.datasets.single_rows import Chosen, without_rows
+from bowspark.lake.datasets.single_rows import without_rows
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.planning import NoRowsError
@@ -37,7 +37,12 @@ from bowspark.lake.ownership import OURS_BUT_INPUT, claim
 from bowspark.lake.runs.manifest import FileCounts
 from bowspark.lake.storage import Location
 from bowspark.pipeline.dataset_scan import ROWS, MadeRows, Scan, Writing, added_up, scan_inputs
-from bowspark.pipeline.departures import ChangedPartition, departed_rows, follow_left_out
+from bowspark.pipeline.departures import (
+    ChangedPartition,
+    Departures,
+    find_departures,
+    follow_left_out,
+)
 from bowspark.pipeline.job import Planner
 from bowspark.progress import Timed
 from bowspark.report.notebook import Shown
@@ -201,14 +206,14 @@ class _Call:
             and writing.objections
             and (held := writing.objections(scan.figures_by_partition()))
         ):
-            result = self._result(replace(plan, removed=set()), scan, changed=False)
+            result = self._result(replace(plan, removed=set()), scan, Departures(), changed=False)
             return Update(result, added, set(), [], held)
-        departed = self._departed(plan)
-        changed = bool(added or plan.removed or plan.change.appended_to or departed)
-        if changed or self._changed:
+        departed = self._departures(plan, scan)
+        changed = bool(added or plan.removed or plan.change.appended_to or departed.removed)
+        if changed or departed.checked:
             staged = scan.staged(first, corpus.partition_keys)
             updated = self._updated(plan, departed, writing.shape if added else ledger.shape)
-            self._dataset.commit(updated, plan.removed, added, staged, departed)
+            self._dataset.commit(updated, plan.removed, added, staged, departed.removed)
         elif not corpus.sources:  # Empty files, and new to us.
             raise InputError(" ".join(corpus.notes))
 
@@ -222,9 +227,8 @@ class _Call:
         ]
         removed = [old for old in ledger.contributions if old.number in plan.removed]
         names = ledger.files_of({old.number for old in reused}) + [name for name, _ in scan.files]
-        result = self._result(plan, scan, changed=changed)
         return Update(
-            replace(result, rows_removed=result.rows_removed + sum(map(len, departed.values()))),
+            self._result(plan, scan, departed, changed=changed),
             reused + added,
             {own.folder for own in (*added, *removed)},
             [self._dataset.folder / name for name in sorted(names)],
@@ -240,27 +244,29 @@ class _Call:
             ledger, corpus, given, missing, policy, self._settings
         )
 
-    def _departed(self, plan: _Plan) -> Chosen:
+    def _departures(self, plan: _Plan, scan: Scan) -> Departures:
         if not self._changed:
-            return {}
+            return Departures()
         ledger, folder = plan.ledger, self._dataset.folder
-        departed = departed_rows(self._planner, self._corpus, folder, ledger, self._changed)
+        new = [file.entry.location for _, file in scan.files]
+        found = find_departures(self._planner, self._corpus, folder, ledger, self._changed, new)
         if not (self._policy.is_derived or self._policy.overwrite):
-            refuse_departures(plan.change, ledger, departed)
-        return departed
+            refuse_departures(plan.change, ledger, found.removed)
+        return found
 
-    def _updated(self, plan: _Plan, departed: Chosen, shape: dict[str, str]) -> Ledger:
+    def _updated(self, plan: _Plan, departed: Departures, shape: dict[str, str]) -> Ledger:
         """Record in the ledger all that has happened to the contributions that stay."""
-        states = {old.number: own.state() for own in self._changed for old in own.outdated}
         contributions = [
-            msgspec.structs.replace(old, checked=states.get(old.number, old.checked))
+            msgspec.structs.replace(old, checked=departed.checked.get(old.number, old.checked))
             for old in with_earlier_versions(plan.ledger, plan.change)
         ]
         ledger = msgspec.structs.replace(plan.ledger, shape=shape, contributions=contributions)
         is_lake = not self._policy.is_derived
-        return without_rows(self._dataset.folder, ledger, departed, is_lake=is_lake)
+        return without_rows(self._dataset.folder, ledger, departed.removed, is_lake=is_lake)
 
-    def _result(self, plan: _Plan, scan: Scan, *, changed: bool) -> DatasetResult:
+    def _result(
+        self, plan: _Plan, scan: Scan, departed: Departures, *, changed: bool
+    ) -> DatasetResult:
         corpus, present = self._corpus, plan.ledger.rows_present()
         figures = Counter(added_up(scan.figures_by_partition().values()))
         staying = [old for old in plan.ledger.contributions if old.number not in plan.removed]
@@ -271,8 +277,9 @@ class _Call:
             changed=changed,
             files=FileCounts(scan.files_read, corpus.files - scan.files_read),
             rows=WrittenRows(figures[ROWS], figures["empty"], figures["invalid_utf8"]),
-            rows_removed=sum(present[number] for number in plan.removed),
-            rows_missing=sum(present[old.number] for old in lost),
+            rows_removed=sum(present[number] for number in plan.removed)
+            + sum(map(len, departed.removed.values())),
+            rows_missing=sum(present[old.number] for old in lost) + departed.missing,
             irregular=scan.irregular,
             skipped_files=corpus.skipped,
             notes=corpus.notes + self._missing.doubts(lost),

@@ -2,13 +2,14 @@
 
 Such a partition is not written again, and its rows stay. But an update may have moved one of them
 into a partition that is, where it would be a second time. So each time that a partition with
-recorded rows changes, the ids of its new files are read, and the rows that they lack are removed.
+recorded rows changes, the ids of its new files are read. A row that they lack is removed if the
+call writes it elsewhere, if a table's log says that it is dead, or with --drop-missing.
 """
 
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -29,11 +30,12 @@ from bowspark.lake.datasets.ledger import (
     hashes,
 )
 from bowspark.lake.datasets.missing import Missing, is_partition_of
-from bowspark.lake.datasets.single_rows import Chosen, rows_where
+from bowspark.lake.datasets.single_rows import Chosen, placed_rows, rows_where
 from bowspark.lake.inputs.accounting import check_all_read
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.left_out import LeftOutFile
 from bowspark.lake.records import digest
+from bowspark.lake.sink import stored_rows
 from bowspark.lake.storage import Location
 from bowspark.pipeline.job import Planner
 from bowspark.settings import Settings, TextSettings
@@ -51,6 +53,7 @@ class ChangedPartition:
     folder: str
     outdated: list[Contribution]
     files: list[LeftOutFile]  # Those that may hold their rows now.
+    drops_all: bool = False  # Whether a row that has left goes even if it has not come again.
 
     def state(self) -> str:
         """Digest the files, so that they are read only once."""
@@ -60,6 +63,15 @@ class ChangedPartition:
         """List the outdated contributions that have not been compared with these files yet."""
         state = self.state()
         return [old for old in self.outdated if old.checked != state]
+
+
+@dataclass(frozen=True)
+class Departures:
+    """The rows that have left their partitions."""
+
+    removed: Chosen = field(default_factory=dict)
+    missing: int = 0  # How many others stay.
+    checked: dict[int, str] = field(default_factory=dict)  # By contribution, its partition's state.
 
 
 def follow_left_out(
@@ -82,20 +94,15 @@ def follow_left_out(
     tables = {each.input.identity for each in given if each.table}
     changed, traced = [], set[str]()
     for partition in partitions:
-        if policy.append or not (policy.is_derived or partition.home in tables):
+        is_logged = partition.home in tables
+        if policy.append or not (policy.is_derived or is_logged):
             continue  # A lake outlives its files, and follows only tables.
-        state = partition.state()
-        followed = [
-            old
-            for old in partition.outdated
-            if settings.output.drop_missing
-            or old.checked == state
-            or missing.deleted.isdisjoint(own.identity for own in old.inputs)
-        ]
-        if partition.files or partition.home in tables:
-            traced.update(own.identity for old in followed for own in old.inputs)
-            if (partition := replace(partition, outdated=followed)).unchecked():
-                changed.append(partition)
+        if partition.files or is_logged:
+            traced.update(own.identity for old in partition.outdated for own in old.inputs)
+            if partition.unchecked():
+                changed.append(
+                    replace(partition, drops_all=is_logged or settings.output.drop_missing)
+                )
     deleted = (missing.deleted - traced) | (untraceable if policy.is_derived else set())
     return changed, Missing(deleted, missing.doubtful)
 
@@ -173,10 +180,48 @@ def _outdated(
     return list(partitions), untraceable
 
 
-def departed_rows(
+def find_departures(
+    planner: Planner,
+    corpus: Corpus,
+    out: Location,
+    ledger: Ledger,
+    changed: list[ChangedPartition],
+    new_files: list[Location],
+) -> Departures:
+    """Find the rows whose ids their partitions no longer have, and choose those that go."""
+    departed = _departed_rows(planner, corpus, out, ledger, changed)
+    dropped = [old.number for own in changed if own.drops_all for old in own.outdated]
+    goes = {name: np.isin(ledger.files[name].owners(at), dropped) for name, at in departed.items()}
+    ids = {name: _ids_at(out / name, departed[name]) for name in goes if not goes[name].all()}
+    if ids:
+        arrived = _among_new(np.concatenate(list(ids.values())), new_files)
+        goes |= {name: goes[name] | are_among(own, arrived) for name, own in ids.items()}
+    staying = [ledger.files[name].owners(at[~goes[name]]) for name, at in departed.items()]
+    # While such rows stay, each call looks again, since they may yet turn up elsewhere.
+    unsettled = {number for own in staying for number in own.tolist()}
+    states = {old.number: own.state() for own in changed for old in own.unchecked()}
+    return Departures(
+        {name: at[goes[name]] for name, at in departed.items() if goes[name].any()},
+        sum(map(len, staying)),
+        {number: state for number, state in states.items() if number not in unsettled},
+    )
+
+
+def _ids_at(file: Location, positions: Ints) -> Hashes:
+    batches = placed_rows(file, ["id"])
+    return np.concatenate([hashes(r["id"].filter(np.isin(at, positions))) for r, at in batches])
+
+
+def _among_new(ids: Hashes, new_files: list[Location]) -> Hashes:
+    """Sort those of the ids that the call's new rows have."""
+    sought = np.sort(ids)
+    new = (hashes(rows["id"]) for file in new_files for rows in stored_rows(file, ["id"]))
+    return np.unique(np.concatenate([_NO_IDS, *(own[are_among(own, sought)] for own in new)]))
+
+
+def _departed_rows(
     planner: Planner, corpus: Corpus, out: Location, ledger: Ledger, changed: list[ChangedPartition]
 ) -> Chosen:
-    """Choose the unchecked rows of these partitions whose ids their files no longer have."""
     found: dict[str, list[Ints]] = defaultdict(list)
     for group in _groups(changed):
         ids = _live_ids(planner, corpus, [file for own in group for file in own.files])

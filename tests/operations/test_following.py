@@ -119,12 +119,12 @@ def test_output_whose_input_is_gone(embedded, model, lake, out, command, given):
     assert [child.name for child in out.glob("day=*")] == ["day=3"]
 
 
-def test_input_that_is_only_left_out_is_not_missing(bowspark, embedded, model, lake, out):
+def test_input_that_is_only_left_out_is_not_missing(embedded, model, lake, out):
     other = write(lake.parent / "other/day=1/part.parquet", made_up_rows(5, seed=1))
     for given in (lake, other):
         embedded.json("predict", model, given, "--out", out)
     shutil.rmtree(lake / "day=1")
-    result = bowspark.json(
+    result = embedded.json(
         "predict", model, lake, "--out", out, "--where", "day = 3", "--drop-missing"
     )
     assert (result["rows_removed"], result["rows_missing"], len(read(out))) == (100, 0, 205)
@@ -253,24 +253,25 @@ def test_a_table_without_ids_has_lost_the_input_of_dead_files(model, tmp_path, o
 
 
 @pytest.mark.parametrize("name", ["part.parquet", "rewritten.parquet"])
-def test_a_row_that_moves_between_plain_partitions(model, newer, tmp_path, out, name):
-    def rows(*numbers):  # Each day has the same ids, as exports that count from 1 do.
+def test_rows_that_leave_a_plain_partition(model, newer, tmp_path, out, name):
+    def rows(*numbers):
         return [{"id": number, "text": f"tides {number}"} for number in numbers]
 
+    def predict(**options):
+        result = library.predict(newer, lake, out, where="day = 2", only_new=True, **options)
+        return result.rows_removed, result.rows_missing
+
     lake = tmp_path / "lake"
-    first = write(lake / "day=1/part.parquet", rows(1, 2, 3))
+    first = write(lake / "day=1/part.parquet", rows(1, 2, 3, 4, 5))
     library.predict(model, lake, out)
     earlier = first.stat().st_mtime
     first.unlink()
     os.utime(write(lake / "day=1" / name, rows(1, 2)), (earlier + 1,) * 2)
-    write(lake / "day=2/part.parquet", rows(1, 2, 3))
-    options = {"where": "day = 2", "only_new": True}
-    if name != first.name:
-        assert library.predict(newer, lake, out, **options).rows_missing == 3
-    result = library.predict(newer, lake, out, **options, drop_missing=name != first.name)
-    assert (result.rows_removed, result.rows_missing, places(out)) == (1, 0, places(lake))
-    assert runs(out) == {current(model).name: 2, newer.name: 3}
-    assert library.predict(newer, lake, out, **options).rows_missing == 0
+    write(lake / "day=2/part.parquet", rows(1, 3))  # Ids may repeat, so 1 has not moved.
+    assert (predict(), predict()) == ((1, 2), (0, 2))
+    write(lake / "day=2/late.parquet", rows(4))
+    assert (predict(), predict(drop_missing=True), predict()) == ((1, 1), (1, 0), (0, 0))
+    assert (places(out), runs(out)) == (places(lake), {current(model).name: 2, newer.name: 3})
     library.predict(newer, lake, out)
     assert places(out) == places(lake)
 

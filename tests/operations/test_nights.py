@@ -144,7 +144,7 @@ def test_sixty_nights(embedded, tmp_path, monkeypatch):
             earlier, later = (mean(n[place][unit] for n in own) for own in (used[20:40], used[40:]))
             assert later <= 1.15 * earlier, (place, unit)
     runs = list((tmp_path / "models/runs").iterdir())
-    assert len(runs) == KEPT_RUNS
+    assert (len(runs), [(run / "vectors").exists() for run in runs].count(True)) == (KEPT_RUNS, 1)
 
 
 @pytest.mark.slow
