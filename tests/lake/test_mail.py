@@ -3,6 +3,7 @@
 import gzip
 import mailbox
 import random
+import re
 from email.message import EmailMessage
 
 import pytest
@@ -104,6 +105,21 @@ def test_a_mailbox_is_split_as_python_wrote_it_at_any_block_size(tmp_path, monke
         batches = layout.read(lambda _: file.open("rb"), layout.parts[0], {"text": "text"})
         found = [text.decode() for rows in batches for text in rows.batch["text"].to_pylist()]
         assert found == [f"S\n{text}" for text in texts]
+
+
+CHANGES = {
+    "carriage returns": lambda box: box.replace(b"\n", b"\r"),
+    "Windows": lambda box: b"\xef\xbb\xbf\r\n" + box.replace(b"\n", b"\r\n"),
+    "spaces": lambda box: box.replace(b"base64\n", b"base64  \n"),
+    "no dates": lambda box: re.sub(rb"(?m)^From .*", b"From -", box),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_other_writers_mailboxes_give_the_same(embedded, tmp_path, out, change):
+    file = write_mbox(tmp_path / "a.mbox", [message("One", "first"), message("Two", "second")])
+    file.write_bytes(CHANGES[change](file.read_bytes()))
+    assert [row["text"] for row in ingested(embedded, file, out)] == ["One\nfirst", "Two\nsecond"]
 
 
 @pytest.mark.parametrize("name", ["Inbox", "Inbox.mbox/mbox"])

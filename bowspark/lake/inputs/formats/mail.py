@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from email import message_from_bytes, policy
@@ -29,9 +30,11 @@ _FIELD = rb"[!-9;-~]{1,200}:"
 # Not every writer escapes a line of text that starts with "From ", so its time and the header
 # after it must be there too.
 _SEPARATOR = re.compile(rb"(?m)^From [^\n]{0,300}\d:\d\d[^\n]{0,100}\n(?=%s)" % _FIELD)
+_UNDATED_SEPARATOR = re.compile(rb"(?m)^From [^\n]{0,300}\n(?=%s)" % _FIELD)
 _LONGEST_SEPARATOR = 1_000
 _ESCAPED_FROM = re.compile(rb"(?m)^>(?=>*From )")
 _MESSAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*(?=From |%s)" % _FIELD)
+_TRANSFER = "Content-Transfer-Encoding"
 _BLOCK_BYTES = 2**20
 _WITHOUT_HTML = TextSettings(strip=("html",))
 
@@ -118,15 +121,20 @@ def _messages(stream: IO[bytes]) -> Iterator[list[bytes]]:
     content = Content(stream)
     if content.type:
         check_is_text(content.start, content.type, content.name, "utf-8")
-    has_many, waiting = is_mailbox(content.start), bytearray()
+    # The first Macs ended their lines with a carriage return alone.
+    line_end = b"\n" if b"\n" in content.start else b"\r"
+    first = content.start.replace(line_end, b"\n").removeprefix(BOM_UTF8).lstrip()
+    has_many = first.startswith(b"From ")
+    separator, waiting = _SEPARATOR if is_mailbox(first) else _UNDATED_SEPARATOR, bytearray()
     for block in content.blocks(_BLOCK_BYTES):
         searched = max(len(waiting) - _LONGEST_SEPARATOR, 1)
-        waiting += block
+        waiting += block.replace(line_end, b"\n")
         check_row_size(len(waiting))
-        starts = [found.start() for found in _SEPARATOR.finditer(waiting, searched)] * has_many
-        if starts:
+        starts = [match.start() for match in separator.finditer(waiting, searched)]
+        if has_many and starts:
             bounds = zip([0, *starts], starts, strict=False)
-            yield [_ESCAPED_FROM.sub(b"", waiting[start:stop]) for start, stop in bounds]
+            found = (_ESCAPED_FROM.sub(b"", waiting[start:stop]) for start, stop in bounds)
+            yield [raw for raw in found if raw.removeprefix(BOM_UTF8).strip()]
             del waiting[: starts[-1]]
     if waiting.strip():
         yield [_ESCAPED_FROM.sub(b"", waiting) if has_many else bytes(waiting)]
@@ -159,6 +167,8 @@ def _body(part: Message, encoding: str) -> bytes:
         return next(texts, b"") if is_choice else b"\n".join(texts)
     # A multipart message whose boundary never occurs is left in one piece.
     is_text = part.get_content_type() in ("text/plain", "text/html", "text/enriched")
+    if _TRANSFER in part:  # Python leaves the text encoded if spaces follow the encoding's name.
+        part.replace_header(_TRANSFER, str(part[_TRANSFER]).strip())
     content = part.get_payload(decode=True)
     if not (is_text or part.get_content_maintype() == "multipart") or not isinstance(
         content, bytes
