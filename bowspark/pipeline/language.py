@@ -73,7 +73,7 @@ class LanguagePoll:
         if self._previous:
             return LanguageChoice(self._previous, "")
         source = self._corpus.sources[len(self._corpus.sources) // 2]
-        if not source.parts or source.parts[0].most_readers == 1:  # It is not read in batches.
+        if not source.parts:  # Only Spark reads it, or it is empty.
             return None
         self._job.progress.step(None, "language")
         first = next(read_part(source, source.parts[0], self._corpus.schema, WHOLE), None)

@@ -3,7 +3,7 @@
 import pycld2
 import regex
 
-_EXCERPT_BYTES = 600
+_EXCERPT_BYTES = 400
 _REFUSED_BY_THE_DETECTOR = regex.compile(r"[\p{Cc}\p{Cn}]+")
 # The detector's names for what we treat as one language. It takes informal English for Scots.
 _SAME_AS = {"scots": "english", "norwegian_n": "norwegian", "chineset": "chinese"}
