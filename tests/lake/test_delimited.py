@@ -209,6 +209,12 @@ def test_quotes_are_judged_wherever_in_a_file_they_occur():
         table_of(f'text\tlabel\n"a ""b"""\tneg\n{filler}"x\tpos\n"y" z\tneg\n', "a.tsv")
 
 
+def test_a_cell_may_span_many_chunks():
+    text = ("tea, figs " * 100 + "\n") * 15_000 + 'say "hi"'
+    content = 'text,label\n"' + text.replace('"', '""') + '",a\nkiwi,b\n'
+    assert table_of(content)[1] == [[text, "a"], ["kiwi", "b"]]
+
+
 def test_line_ends_of_every_kind_keep_their_row_numbers(embedded, tmp_path, out):
     data = save(tmp_path / "a.csv", "text,label\r\r\na,x\r\r\nb,y\rc,x\nd,y\r")
     embedded.json("ingest", data, "--out", out)

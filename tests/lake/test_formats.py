@@ -341,6 +341,7 @@ def capped():
     ("name", "start", "piece", "words"),
     [
         ("line.csv.gz", "label,text\na,", "tea ", "limit of 200 MB"),
+        ("quote.csv.gz", 'label,text\na,"x, y"\nb,"', "\n\n\n\n", "limit of 200 MB"),
         ("document.jsonl.gz", '{"text": "', "tea ", "limit of 200 MB"),
         ("array.json.gz", "[\n", '{"text": "tea"},\n', "over 256 MB"),
     ],

@@ -23,6 +23,7 @@ from bowspark.settings import InputSettings
 
 _HEAD_ROWS = 10_000
 _UNSETTLED_PIECES = 4  # A chunk is this many pieces until the dialect is settled, for evidence.
+_LONG_ROW_BYTES = 2**22
 _HIVE_NULL = "\\N"
 
 
@@ -95,18 +96,22 @@ class DelimitedLayout(Layout):
 
         A chunk can be parsed by itself, and its rows can be counted without parsing it.
         """
-        quoting, unfinished = Quoting(self.dialects), b""
+        quoting, unfinished = Quoting(self.dialects), bytearray()
         pieces = whole_lines(stream, self.encoding, keep_returns=True)
-        following = next(pieces, "")
+        following, quote = next(pieces, ""), self.dialects[0].quote
         while text := following:
             # A long row is divided anew with each chunk, so the chunks grow with it.
-            more = max(len(unfinished) >> 21, 0 if quoting.is_settled else _UNSETTLED_PIECES - 1)
+            more = max(len(unfinished) >> 23, 0 if quoting.is_settled else _UNSETTLED_PIECES - 1)
             text, following = "".join([text, *islice(pieces, more)]), next(pieces, "")
-            original, lines = unfinished + text.encode(), quoting.lines
+            check_row_size(len(unfinished))
+            if len(unfinished) > _LONG_ROW_BYTES and following and quote not in text:
+                unfinished += text.encode()  # Without a quote, the open cell only goes on.
+                continue
+            original = b"".join([unfinished, text.encode()]) if unfinished else text.encode()
+            lines = quoting.lines
             split = quoting.split(original.replace(b"\r", b"\n"), is_last=not following)
             _check_quotes(split, lines, is_last=not following)
-            unfinished = original[split.end :]
-            check_row_size(len(unfinished))
+            unfinished = bytearray(original[split.end :])
             if split.end:
                 joined = split.with_returns_held(original, self.grid.width)
                 yield joined, joined is not split
@@ -147,7 +152,7 @@ def _check_quotes(split: Split, lines_before: int, *, is_last: bool) -> None:
 
     remedy = 'a quote inside a cell is written "", and --quote none reads all quotes as text'
     if split.is_broken.any():
-        for cell in np.flatnonzero(split.is_broken & (split.line_breaks() > 0)):
+        for cell in np.flatnonzero(split.is_broken & split.spans_lines()):
             raise DamageError(
                 f"line {line(split.opens[cell])} opens a quote that swallows the lines up to "
                 f"{line(split.closes[cell])}; {remedy}"

@@ -67,23 +67,18 @@ class Split:
                 - (self.closes < len(text)).sum()
             )
         self.is_open = bool(len(self.closes) and self.closes[-1] == len(text))
+        # Only the rows up to here are divided, so a quote that never closes takes little memory.
+        self.end = self._end_of_rows()
 
     @cached_property
     def _line_ends(self) -> Ints:
-        """The position of each line feed that is not escaped."""
-        return self._positions("\n")
+        """The position of each line feed in the finished rows that is not escaped."""
+        return self._positions("\n", self.end)
 
     @cached_property
     def row_ends(self) -> Ints:
         """The position of each line feed that ends a row."""
         return self._line_ends[~self._is_quoted(self._line_ends)]
-
-    @property
-    def end(self) -> int:
-        """The length of the text without any unfinished last row."""
-        if not self.is_open and self._masked.endswith(b"\n"):
-            return len(self.text)
-        return int(self.row_ends[-1]) + 1 if len(self.row_ends) else 0
 
     def line_at(self, position: int) -> int:
         """Count the lines that end before this position."""
@@ -113,10 +108,11 @@ class Split:
             after = filled[np.searchsorted(filled, after)]
         return ~self._is_border(self._bytes[after])
 
-    def line_breaks(self) -> Ints:
-        """Count the line breaks in each quoted cell."""
+    def spans_lines(self) -> Mask:
+        """Tell for each quoted cell whether it holds a line break, or else is never closed."""
         ends = self._line_ends
-        return np.searchsorted(ends, self.closes) - np.searchsorted(ends, self.opens)
+        has_break = np.searchsorted(ends, self.closes) > np.searchsorted(ends, self.opens)
+        return has_break | (self.closes == len(self.text))
 
     def doubled_quotes(self) -> int:
         """Count the quotes inside quoted cells that are written twice."""
@@ -180,8 +176,15 @@ class Split:
 
     @cached_property
     def _delimiters(self) -> Ints:
-        every = self._positions(self.dialect.delimiter)
+        every = self._positions(self.dialect.delimiter, self.end)
         return every[~self._is_quoted(every)]
+
+    def _end_of_rows(self) -> int:
+        """Find the length of the text without any unfinished last row."""
+        end = self._masked.rfind(b"\n")
+        while (cell := np.searchsorted(self.opens, end) - 1) >= 0 and end < self.closes[cell]:
+            end = self._masked.rfind(b"\n", 0, self.opens[cell])
+        return end + 1
 
     def _row_delimiters(self) -> Ints:
         return np.diff(np.searchsorted(self._delimiters, self.row_ends), prepend=0)
@@ -189,10 +192,10 @@ class Split:
     def _is_filled(self) -> Mask:
         return np.diff(self.row_ends, prepend=-1) > 1
 
-    def _positions(self, character: str) -> Ints:
+    def _positions(self, character: str, stop: int | None = None) -> Ints:
         if not character or character.encode() not in self._masked:
             return np.zeros(0, int)
-        return np.flatnonzero(self._bytes == ord(character))
+        return np.flatnonzero(self._bytes[:stop] == ord(character))
 
     def _is_border(self, characters: Ints) -> Mask:
         return (characters == ord(self.dialect.delimiter)) | (characters == ord("\n"))

@@ -15,6 +15,7 @@ from bowspark.lake.inputs.formats.dialects import Dialect, Split
 from bowspark.settings import InputSettings
 
 HIVE_DELIMITER = "\x01"
+_UNFINISHED_EVIDENCE = 2**20  # So many bytes after an open quote show whether rows follow it.
 
 
 def possible_dialects(delimiter: str, settings: InputSettings) -> tuple[Dialect, ...]:
@@ -81,12 +82,13 @@ class Quoting:
         """Tell whether the quotes are text. If they prove to enclose cells, stop asking."""
         if not len(quoted.opens):
             return False
-        spanning = np.flatnonzero(quoted.line_breaks())
+        spanning = np.flatnonzero(quoted.spans_lines())
         if self._has_read_quotes and not len(spanning):
             return False
         is_tsv = dialect.delimiter == "\t"  # Many writers of TSV know no quoting.
-        never_closes = quoted.is_open and (is_last or _is_table(quoted.text[quoted.end :], dialect))
-        plain = Split(quoted.text if never_closes else quoted.text[: quoted.end], dialect)
+        text = quoted.text[: quoted.text.rfind(b"\n", 0, quoted.end + _UNFINISHED_EVIDENCE) + 1]
+        never_closes = quoted.is_open and (is_last or _is_table(text[quoted.end :], dialect))
+        plain = Split(text if never_closes else text[: quoted.end], dialect)
         is_as_even = plain.uneven_rows <= quoted.uneven_rows
         has_escapes = bool(quoted.doubled_quotes() or len(quoted.escapes()))
         if broken := _broken_cells(quoted) + never_closes:
