@@ -96,20 +96,21 @@ def test_lists_of_one_label_give_an_ordinary_classifier(bowspark, tmp_path, out,
     assert library.load(out).predict(["anchors and tides"]) == ["sailing"]
 
 
-@pytest.mark.parametrize("label", [["a", "b"], [{"start": 0, "tag": "a"}]])
-def test_an_unused_label_may_be_any_list(bowspark, tmp_path, out, label):
-    data = write(tmp_path / "rows.parquet", [row | {"label": label} for row in made_up_rows(40)])
+def test_an_unused_label_may_be_a_list(bowspark, tmp_path, out):
+    rows = [row | {"label": ["a", "b"]} for row in made_up_rows(40)]
+    data = write(tmp_path / "rows.parquet", rows)
     assert bowspark.json("vectorize", data, "--out", out)["rows"]["trained"] == 40
-    assert vectors(out)[0].get("label") == (label if label[0] == "a" else None)
-    if label[0] == "a":
-        options = ("--out", tmp_path / "t", "--set", "topics.count=2", "--set", "topics.passes=1")
-        assert len(bowspark.json("topics", data, *options)["topics"]) == 2
+    assert vectors(out)[0]["label"] == ["a", "b"]
+    options = ("--out", tmp_path / "t", "--set", "topics.count=2", "--set", "topics.passes=1")
+    assert len(bowspark.json("topics", data, *options)["topics"]) == 2
 
 
 def test_doccanos_spans_are_no_obstacle_where_labels_are_unused(embedded, tmp_path, out):
     records = [{"text": "tea", "label": [[0, 3, "DRINK"]]}, {"text": "stone", "label": []}]
     data = write_lines(tmp_path / "spans.jsonl", map(json.dumps, records))
-    assert embedded.json("vectorize", data, "--out", out)["rows"]["trained"] == 2
+    typed = write(tmp_path / "spans.parquet", text=["tea", "pot"], label=[[{"start": 0}], []])
+    for file in (data, typed):
+        assert embedded.json("vectorize", file, "--out", out)["rows"]["trained"] == 2
 
 
 def test_a_plain_label_among_lists_is_a_list_of_one(out):

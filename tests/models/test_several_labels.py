@@ -278,7 +278,7 @@ def test_an_indicator_matrix_is_not_taken_for_the_labels_0_and_1():
         library.train(TEXTS, labels=np.eye(3, dtype=int), engine="embedded")
 
 
-def test_terms_count_a_row_under_each_of_its_labels(bowspark, tmp_path):
+def test_terms_count_a_row_under_each_of_its_labels(bowspark, embedded, tmp_path):
     texts, labels = ["tea tea cake", "tea", "stone", "cake"], [["a", "b"], ["a"], [], ["b"]]
     data = write(tmp_path / "rows.parquet", text=texts, label=labels)
     found = bowspark.json("terms", data, "--by", "label")
@@ -288,7 +288,7 @@ def test_terms_count_a_row_under_each_of_its_labels(bowspark, tmp_path):
     }
     split = write(tmp_path / "split.parquet", text=texts, label=["a", "a", "rest", "rest"])
     ours, theirs = (
-        bowspark.json("terms", file, "--by", "label", "--distinctive")[0] for file in (data, split)
+        embedded.json("terms", file, "--by", "label", "--distinctive")[0] for file in (data, split)
     )
     assert ours == theirs
 
@@ -373,3 +373,18 @@ def test_tuning_ranks_by_micro_f1(tagged):
     assert result.metrics.micro_f1 > 0.9
     again = library.train(tagged, engine="embedded", config=f"{result.run}/settings.toml")
     assert again.model.predict_proba(TEXTS) == pytest.approx(result.model.predict_proba(TEXTS))
+
+
+def test_a_corpus_in_shards_gets_thresholds_too(monkeypatch):
+    monkeypatch.setattr("bowspark.pipeline.solve._SHARD_CELLS", 4_000)
+    result = library.train(tagged_rows(1_000), engine="embedded")
+    assert result.classifier["strength"] == 2
+    assert len(set(result.classifier["thresholds"])) == 3
+    assert result.metrics.micro_f1 > 0.9
+
+
+def test_many_labels_have_no_copy_for_mllib_and_a_note_says_why(out):
+    pairs = [(f"tag{n} tag{n + 1} x{copy}", [n, n + 1]) for n in range(101) for copy in range(2)]
+    result = library.train(pairs, out, holdout=0, engine="embedded")
+    assert not (current(out) / "mllib" / "labels").exists()
+    assert any("no copy for MLlib" in note for note in result.notes)
