@@ -114,15 +114,6 @@ def renamed(labels: RowLabels, rename: Rename) -> RowLabels:
     return RowLabels(nulled(found.values, is_emptied))
 
 
-def with_labels_merged(rows: pa.Table) -> pa.Table:
-    """Merge a sample's spellings by its own totals, and drop the rows that lose their label."""
-    labels = RowLabels.of(rows)
-    if not pa.types.is_string(labels.flat().type):
-        return rows
-    merged = renamed(labels, renaming(merges_of(count_labels(labels))))
-    return _with_labels(rows, merged).filter(merged.is_labelled())
-
-
 def with_labels_renamed(rename: Rename, batch: CountedDocuments) -> CountedDocuments:
     """Rename a batch's labels. If none changes, the same batch is returned."""
     before = batch.labels()

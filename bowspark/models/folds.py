@@ -13,7 +13,7 @@ from bowspark.features.weighting import normalise
 from bowspark.models.examples import Examples, one_hot
 from bowspark.models.forest import ForestScorer, grow_forest
 from bowspark.models.linear import LinearScorer
-from bowspark.models.sample import sampled
+from bowspark.models.sample import Shares, sampled
 from bowspark.models.solvers import Problem, fit_linear
 
 FOLDS = 5
@@ -67,8 +67,7 @@ class Folds:
     """Which rows are validated on, and in which fold. A fold has at most a fifth of any class."""
 
     count: int
-    common_share: float
-    class_shares: Floats
+    shares: Shares
 
     @classmethod
     def of(cls, count: int, rows: int, class_rows: Floats, most_rows: float = np.inf) -> "Folds":
@@ -76,28 +75,19 @@ class Folds:
 
         Where that leaves rows out, a rare class is topped up to half of an even part of the sample.
         """
-        classes, most_share = len(class_rows), count / FOLDS
-        wanted = min(most_rows, _MOST_ROWS, _MOST_SCORES / classes)
-        common = min(wanted / max(rows, 1), most_share)
-        topped_up = wanted / (2 * classes) / np.maximum(class_rows, 1)
-        return cls(count, common, np.clip(topped_up, common, most_share))
+        wanted = min(most_rows, _MOST_ROWS, _MOST_SCORES / len(class_rows))
+        alone = wanted / np.maximum(class_rows, 1)
+        return cls(count, Shares.topped_up(wanted / max(rows, 1), alone, count / FOLDS))
 
     def numbers(self, rows: Examples) -> Ints:
         """Return each row's fold, or -1 if it is not validated on."""
         folds = groups_of(rows.text_hashes) % max(self.count, 1)
-        return np.where(sampled(rows.text_hashes, self._shares(rows)), folds, -1)
+        return np.where(sampled(rows.text_hashes, self.shares.of_rows(rows.targets)), folds, -1)
 
     def scored(self, rows: Examples, scores: Floats) -> OutOfFold:
         """Pair a fold's rows with their scores."""
-        weights = self.common_share / self._shares(rows)
+        weights = self.shares.common / self.shares.of_rows(rows.targets)
         return OutOfFold(scores, rows.targets, rows.text_hashes, weights)
-
-    def _shares(self, rows: Examples) -> Floats:
-        """Give each row the share of its rarest class."""
-        shares, targets = np.full(len(rows), self.common_share), rows.targets
-        owners = np.repeat(np.arange(len(rows)), np.diff(targets.indptr))
-        np.maximum.at(shares, owners, self.class_shares[targets.indices])
-        return shares
 
 
 def fit_in_memory(problem: Problem, rows: Examples) -> LinearScorer | ForestScorer:

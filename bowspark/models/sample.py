@@ -24,13 +24,41 @@ def validation_share(rows: int, cells: int, classes: int) -> float:
 def validation_shares(class_rows: Ints, class_cells: Ints) -> Floats:
     """Compute the share of each class's training rows to validate on.
 
-    All classes get the same, except that a rare one is topped up to half of an even part of the
-    sample. So the sample is at most half as large again as its limits.
+    All classes get the same, except that a rare one is topped up.
     """
     count = len(class_rows)
     common = validation_share(int(class_rows.sum()), int(class_cells.sum()), count)
     alone = [validation_share(*sizes, count) for sizes in zip(class_rows, class_cells, strict=True)]
-    return np.clip(np.array(alone) / (2 * count), min(common, 1), 1)
+    return Shares.topped_up(common, np.array(alone)).by_class
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The share of the rows that a sample takes: of most, and of each class."""
+
+    common: float
+    by_class: Floats
+
+    @classmethod
+    def topped_up(cls, common: float, alone: Floats, most: float = 1) -> "Shares":
+        """Top a rare class up to half of an even part of the sample, and take `most` at most.
+
+        `alone` is the share of each class that would fill the sample. So the sample is at most
+        half as large again as its limits.
+        """
+        common = float(min(common, most))
+        return cls(common, np.clip(alone / (2 * len(alone)), common, most))
+
+    def within(self, sample: "Shares") -> "Shares":
+        """Turn these shares of a sample's rows into shares of all rows."""
+        return Shares(self.common * sample.common, self.by_class * sample.by_class)
+
+    def of_rows(self, targets: csr_matrix) -> Floats:
+        """Give each row the share of its rarest class."""
+        rows = np.arange(targets.shape[0])
+        shares, owners = np.full(len(rows), self.common), np.repeat(rows, np.diff(targets.indptr))
+        np.maximum.at(shares, owners, self.by_class[targets.indices])
+        return shares
 
 
 def sample_weights(shares: Floats, classes: Ints) -> Floats:

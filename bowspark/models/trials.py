@@ -16,7 +16,7 @@ from bowspark.features.vocabulary import Vocabulary
 from bowspark.models.examples import Examples
 from bowspark.models.folds import FOLDS, Folds, OutOfFold, can_validate, scored_fold
 from bowspark.models.naive_bayes import Evidence
-from bowspark.models.sample import Sample
+from bowspark.models.sample import Sample, Shares
 from bowspark.models.selection import Choice, Fold
 from bowspark.models.solvers import Problem, class_sums, log_count_ratios, ratio_sizes
 from bowspark.settings import Settings, TextSettings
@@ -25,13 +25,21 @@ from bowspark.settings import Settings, TextSettings
 class Trials:
     """Distinct texts with their targets and folds, and their counts under each text setting."""
 
-    def __init__(self, texts: pa.Array, targets: csr_matrix, class_weights: Floats) -> None:
-        self.class_weights = class_weights
+    def __init__(
+        self, texts: pa.Array, targets: csr_matrix, class_weights: Floats, shares: Shares
+    ) -> None:
+        """Prepare a sample that has these shares of the training rows.
+
+        A class that was topped up is weighed back down, in the fits and in their validation.
+        """
+        self.class_weights = class_weights * shares.common / shares.by_class
         rows = Examples.of(csr_matrix((len(texts), 1)), targets, text_hashes(texts))
         distinct, copies = rows.distinct_rows()
         self.texts, self.rows = texts.take(distinct), rows.take_distinct(distinct, copies)
         self.class_rows = self.rows.targets.T @ copies.astype(float)
-        self.plan = Folds.of(FOLDS, len(texts), self.class_rows)
+        plan = Folds.of(FOLDS, len(texts), self.class_rows)
+        # The sample and its folds choose rows by the same bits of the hash.
+        self.plan = replace(plan, shares=plan.shares.within(shares))
         self.fold_of = self.plan.numbers(self.rows)
         sizes = (copies[self.fold_of == number].sum() for number in range(FOLDS))
         self.folds = [n for n, size in enumerate(sizes) if can_validate(size, len(texts))]

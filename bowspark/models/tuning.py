@@ -115,7 +115,7 @@ class Search:
         self._run(refined, first_folds, start + 0.65 * budget)
 
         finalists = self._finalists(self._ranked())
-        for folds in range(first_folds + 1, self._trials.folds_with(_ROWS_TO_DECIDE_ON) + 1):
+        for folds in range(first_folds + 1, self._folds_to_decide_on() + 1):
             if len(finalists) == 1:
                 break
             needed = sum(entry.seconds for entry in finalists) / self._threads
@@ -127,6 +127,12 @@ class Search:
         winner = min(self._close_to_best(self._ranked(), _REAL_LEAD), key=_Entry.complexity)
         ranked = sorted(self._ranked(), key=lambda entry: entry is not winner)
         return [self._placing(entry) for entry in ranked]
+
+    def _folds_to_decide_on(self) -> int:
+        """Count the folds for the finalists. A metric that hangs on rare rows needs them all."""
+        if self._objective.metric in ("accuracy", "micro_f1"):
+            return self._trials.folds_with(_ROWS_TO_DECIDE_ON)
+        return len(self._trials.folds)
 
     def _models(self) -> list[Changes]:
         """List the classifiers to screen. The first is that of the settings."""

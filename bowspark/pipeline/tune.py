@@ -1,23 +1,25 @@
 """The tune step: search for better settings on a bounded sample of the training rows."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.arrays import whole
-from bowspark.engines.base import Batches
 from bowspark.features.documents import Documents, checked_texts
 from bowspark.features.holdout import Holdout
 from bowspark.features.labels import RowLabels
 from bowspark.features.text_hashes import text_hashes
-from bowspark.features.typed_labels import with_labels_merged
+from bowspark.features.typed_labels import merges_of, renamed, renaming
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.machine import usable_cores
 from bowspark.models.classifier import class_weights
 from bowspark.models.objective import Objective
-from bowspark.models.sample import sampled
+from bowspark.models.sample import Shares, sampled
 from bowspark.models.trials import Trials
 from bowspark.models.tuning import Placing, Search
 from bowspark.pipeline.job import Job
@@ -28,6 +30,8 @@ from bowspark.text.analyzer import self_contained
 _MOST_ROWS = 100_000
 _MOST_BYTES = 50 * 10**6
 _MOST_THREADS = 4
+_SPELLINGS_OF_A_LABEL = 10
+Merges = dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -45,23 +49,27 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
     documents = job.route.documents(corpus, settings.text)
     job.progress.step(f"Tuning, for up to {settings.tune.seconds:g} seconds", "tune")
     holdout = Holdout(settings.training.holdout)
-    size = documents.total(partial(_size, holdout))
-    rows = _sample(documents, holdout, size) if size and size.rows else None
-    if rows and corpus.label_reading.is_typed:
-        rows = with_labels_merged(rows)
-    if not (size and rows):
+    model = settings.model
+    size = documents.total(partial(_size, holdout, model.max_classes))
+    if not (size and size.rows and 0 < len(size.label_rows) <= size.most_labels):
         return Tuned(settings)  # There is nothing to validate on, and a later step says why.
-    labels, model = RowLabels.of(rows), settings.model
-    classes = labels.classes()
-    suit_model = (
-        len(classes) > 0 if model.multi_label else labels.has_one_a_row() and len(classes) > 1
-    )
-    if not suit_model or len(classes) > model.max_classes:
+    is_typed = corpus.label_reading.is_typed and isinstance(next(iter(size.label_rows)), str)
+    merges = merges_of(size.label_rows) if is_typed else {}
+    size = size.with_labels_merged(merges)
+    names = sorted(size.label_rows)
+    if not (1 if model.multi_label else 2) <= len(names) <= model.max_classes:
         return Tuned(settings)  # A later step refuses these labels, or needs no choice.
-    targets, names = labels.indicator(classes), classes.to_pylist()
-    class_rows = targets.getnnz(axis=0).astype(float)
+    shares = size.shares(names)
+    sample = documents.total(partial(_sample, holdout, merges, names, shares))
+    if not (sample and len(rows := sample.table)):
+        return Tuned(settings)
+    labels = RowLabels.of(rows)
+    if not (model.multi_label or labels.has_one_a_row()):
+        return Tuned(settings)
+    targets = labels.indicator(pa.array(names, labels.flat().type))
+    class_rows = np.array([size.label_rows[name] for name in names], float)
     weights = class_weights(model.class_weights, names, class_rows, checked=False)
-    trials = Trials(whole(rows["text"]), targets, weights)
+    trials = Trials(whole(rows["text"]), targets, weights, shares)
     if not trials.folds:
         return Tuned(settings)
     objective = Objective.of(model, names, class_rows, weights)
@@ -73,13 +81,43 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
 
 @dataclass(frozen=True)
 class _Size:
-    rows: int  # Of the training rows.
+    """How many training rows and bytes of text there are, in all and with each label."""
+
+    rows: int
     text_bytes: int
-    longest: int  # Of all rows.
+    longest: int  # Of all rows, and not only those for training.
+    label_rows: Counter[Any]
+    label_bytes: Counter[Any]
+    most_labels: int  # Past this they will be refused, so no more are gathered.
 
     def merge(self, other: "_Size") -> "_Size":
-        longest = max(self.longest, other.longest)
-        return _Size(self.rows + other.rows, self.text_bytes + other.text_bytes, longest)
+        if len(self.label_rows) <= self.most_labels:
+            self.label_rows.update(other.label_rows)
+            self.label_bytes.update(other.label_bytes)
+        return replace(
+            self,
+            rows=self.rows + other.rows,
+            text_bytes=self.text_bytes + other.text_bytes,
+            longest=max(self.longest, other.longest),
+        )
+
+    def with_labels_merged(self, merges: Merges) -> "_Size":
+        """Add up the spellings of each label, and drop the markers of a missing one."""
+        merged = replace(self, label_rows=Counter(), label_bytes=Counter())
+        for label, rows in self.label_rows.items():
+            if (name := merges.get(label, label)) is not None:
+                merged.label_rows[name] += rows
+                merged.label_bytes[name] += self.label_bytes[label]
+        return merged
+
+    def shares(self, labels: list[Any]) -> Shares:
+        """Choose the share of each label's rows that the limits allow."""
+
+        def fitting(rows: int, text_bytes: int) -> float:
+            return min(_MOST_ROWS / rows, _MOST_BYTES / max(text_bytes, 1))
+
+        alone = [fitting(self.label_rows[label], self.label_bytes[label]) for label in labels]
+        return Shares.topped_up(fitting(self.rows, self.text_bytes), np.array(alone))
 
 
 @dataclass(frozen=True)
@@ -97,14 +135,26 @@ def _training_rows(holdout: Holdout, documents: Documents) -> pa.Table:
     return table.filter(labels.is_labelled() & ~holdout.holds(hashes))
 
 
-def _size(holdout: Holdout, documents: Documents) -> _Size:
-    training, lengths = _training_rows(holdout, documents), pc.binary_length(documents.texts)
-    return _Size(len(training), training["text"].nbytes, pc.max(lengths).as_py() or 0)
+def _size(holdout: Holdout, max_classes: int, documents: Documents) -> _Size:
+    training = _training_rows(holdout, documents)
+    labels, lengths = RowLabels.of(training), pc.binary_length(training["text"]).to_numpy()
+    encoded = labels.flat().dictionary_encode()
+    names, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    label_rows, label_bytes = (
+        Counter(dict(zip(names, np.bincount(codes, each).astype(int).tolist(), strict=True)))
+        for each in (None, lengths[labels.flat_rows()])
+    )
+    longest = pc.max(pc.binary_length(documents.texts)).as_py() or 0
+    most_labels = max_classes * _SPELLINGS_OF_A_LABEL
+    return _Size(len(training), int(lengths.sum()), longest, label_rows, label_bytes, most_labels)
 
 
-def _sample(documents: Batches[Documents], holdout: Holdout, size: _Size) -> pa.Table | None:
-    """Bring as many rows to the driver as the limits allow."""
-    share = min(_MOST_ROWS / size.rows, _MOST_BYTES / size.text_bytes)
-    training = documents.map(partial(_training_rows, holdout))
-    rows = training.total(lambda t: _Rows(t.filter(sampled(t["hash"].to_numpy(), share))))
-    return rows.table if rows else None
+def _sample(
+    holdout: Holdout, merges: Merges, names: list[Any], shares: Shares, documents: Documents
+) -> _Rows:
+    """Take a batch's part of the sample, with each label in the spelling that training will use."""
+    rows = _training_rows(holdout, documents)
+    labels = renamed(RowLabels.of(rows), renaming(merges))
+    targets = labels.indicator(pa.array(names, labels.flat().type))
+    is_taken = labels.is_labelled() & sampled(rows["hash"].to_numpy(), shares.of_rows(targets))
+    return _Rows(pa.table({"text": rows["text"], "label": labels.values}).filter(is_taken))
