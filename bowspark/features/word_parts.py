@@ -57,11 +57,24 @@ def terms_of_words(words: list[str], settings: TextSettings, vocabulary: Vocabul
     return vocabulary.project(count_tokens(analysis(padded, settings).tokens))
 
 
-def are_whole_words(terms: pa.Array, settings: TextSettings) -> Mask:
-    """Mark the terms that can be read as they are, and are no mere part of a word."""
+def has_only_parts(settings: TextSettings) -> bool:
+    """Tell whether the terms are character n-grams alone, so that few words are whole in one."""
+    return bool(settings.char_ngrams) and not settings.char_with_words and settings.ngrams == (1, 1)
+
+
+def as_marked_part(ngram: str) -> str:
+    """Write a character n-gram with an ellipsis on each side where its word may go on."""
+    if has_unspaced_script(ngram):
+        return ngram.strip()
+    return f"…{ngram}…".removeprefix("… ").removesuffix(" …")
+
+
+def are_readable(terms: pa.Array, settings: TextSettings) -> Mask:
+    """Mark the terms to show to people: whole words and, if all are parts, the longest."""
     if not settings.char_ngrams:
         return np.ones(len(terms), bool)
-    is_longer = pc.greater(pc.utf8_length(terms), settings.char_ngrams[1])
+    shortest = settings.char_ngrams[1] + (not has_only_parts(settings))
+    is_longer = pc.greater_equal(pc.utf8_length(terms), shortest)
     is_between_spaces = pc.match_substring_regex(terms, r"^ \pL+ $")
     is_whole = np.array(as_mask(pc.or_(is_longer, is_between_spaces)))
     others = np.flatnonzero(~is_whole & ~as_mask(pc.string_is_ascii(terms)))

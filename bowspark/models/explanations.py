@@ -10,7 +10,13 @@ from bowspark.arrays import Floats, Ints
 from bowspark.features.counts import count_terms
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.vectorizer import Vectorizer
-from bowspark.features.word_parts import are_whole_words, parts_in_text, terms_of_words
+from bowspark.features.word_parts import (
+    are_readable,
+    as_marked_part,
+    has_only_parts,
+    parts_in_text,
+    terms_of_words,
+)
 from bowspark.models.classifier import Classifier
 from bowspark.models.linear import Contributions
 from bowspark.models.multilabel.classifier import MultilabelClassifier
@@ -127,11 +133,19 @@ def class_words(classifier: Classifier, vectorizer: Vectorizer, count: int) -> l
     tops = [
         columns[(lead := np.flatnonzero(row > 0))[np.argsort(-row[lead])[:count]]] for row in marks
     ]
-    words = (word.strip() or word for word in vocabulary.words(np.concatenate(tops)))
+    words = iter(shown_words(np.concatenate(tops), vectorizer))
     return [
         ClassWords(label, vocabulary.terms.take(top).to_pylist(), [next(words) for _ in top])
         for label, top in zip(classifier.labels.to_pylist(), tops, strict=True)
     ]
+
+
+def shown_words(columns: Ints, vectorizer: Vectorizer) -> list[str]:
+    """Write the terms of these columns for people to read."""
+    words = vectorizer.vocabulary.words(columns)
+    if has_only_parts(vectorizer.text) and not vectorizer.vocabulary.is_hashed:
+        return list(map(as_marked_part, words))
+    return [word.strip() or word for word in words]
 
 
 def _common_words(classifier: Classifier, vectorizer: Vectorizer, most: int) -> tuple[Ints, Floats]:
@@ -141,8 +155,10 @@ def _common_words(classifier: Classifier, vectorizer: Vectorizer, most: int) -> 
     """
     vocabulary, settings = vectorizer.vocabulary, vectorizer.text
     if settings.char_ngrams and not vocabulary.is_hashed:
-        whole = np.flatnonzero(are_whole_words(vocabulary.terms, settings))
+        whole = np.flatnonzero(are_readable(vocabulary.terms, settings))
         whole = whole[_largest(vocabulary.doc_counts[whole], most)]
+        if has_only_parts(settings) and len(whole):
+            return whole, classifier.scorer.leanings(whole)
         words = map(str.strip, vocabulary.words(whole))
         if column_of := dict(zip(words, whole.tolist(), strict=True)):
             parts = vectorizer.weigh(terms_of_words(list(column_of), settings, vocabulary))
@@ -199,7 +215,7 @@ class Mistakes:
             parts = classifier.scorer.contributions(vector, given)
             speaks = np.flatnonzero((parts.values > 0) & np.isin(parts.columns, vector.indices))
             terms = vectorizer.vocabulary.terms.take(parts.columns[speaks])
-            speaks = speaks[are_whole_words(terms, vectorizer.text)]
+            speaks = speaks[are_readable(terms, vectorizer.text)]
             deciding = parts.columns[speaks[np.argsort(-parts.values[speaks])[:_DECIDING_TERMS]]]
             id, label, text_hash = (
                 documents.rows[name][row].as_py() for name in ("id", "label", "text_hash")

@@ -11,7 +11,7 @@ import regex
 from bowspark.arrays import as_mask, strings
 from bowspark.features.census import RowCounts
 from bowspark.lake.runs.manifest import Manifest
-from bowspark.models.explanations import Mistake, class_words
+from bowspark.models.explanations import Mistake, class_words, shown_words
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
 from bowspark.models.multilabel.classifier import MultilabelClassifier
@@ -118,12 +118,13 @@ class Report:
 
     def _mistake(self, mistake: Mistake) -> dict[str, Any]:
         vocabulary = self.model.vectorizer.vocabulary
-        shown = {"of": mistake, "words": vocabulary.words(mistake.deciding), "segments": []}
+        words = shown_words(mistake.deciding, self.model.vectorizer)
+        shown = {"of": mistake, "words": words, "segments": []}
         labels = mistake.label if isinstance(mistake.label, list) else [mistake.label]
         shown["label"] = ", ".join(map(str, labels))
         if text := self.quotes.get(mistake.text_hash):
             terms = vocabulary.terms.take(mistake.deciding).to_pylist()
-            deciding = {part for term in terms for part in term.split(" ")}
+            deciding = {*terms, *(part for term in terms for part in term.split(" "))}
             deciding |= {c for term in terms if not term.isascii() and len(term) == 2 for c in term}
             segments = _SEGMENT.split(text)
             found = analyze(strings(segments), replace(self.model.vectorizer.text, ngrams=(1, 1)))

@@ -36,3 +36,13 @@ def test_whole_words_mark_the_classes_of_a_model_of_character_ngrams():
     for marks in model.class_words(3):
         assert len(set(marks.words)) == 3
         assert set(marks.words) <= set(f"{TOPICS[marks.label]} {SHARED_WORDS}".split())
+
+
+def test_the_longest_parts_of_words_mark_the_classes_where_no_word_is_a_term():
+    rows = [row | {"text": f"ok {row['text']} uk"} for row in made_up_rows(300)]
+    for marks in bowspark.train(rows, **KINDS["alone"]).model.class_words(3):
+        assert [len(term) for term in marks.terms] == [5, 5, 5]
+        for term, word in zip(marks.terms, marks.words, strict=True):
+            assert term in f" {TOPICS[marks.label]} "
+            assert word.strip("…") == term.strip()
+            assert (word[0] == "…", word[-1] == "…") == (term[0] != " ", term[-1] != " ")
