@@ -120,12 +120,13 @@ def show_applied(result: "ApplyResult") -> None:
         click.echo()
         say("Engine", result.engine)
         say("Rows", _rows(result.rows))
-    _removed(result)
-    others = len(result.partitions) - len(written)
-    outcome = "held back, so nothing was written" if result.held_back else "written"
-    say(
-        "Parts", f"{len(written):,} {outcome}" + f", {others:,} up to date" * (not result.held_back)
-    )
+    if not result.is_single_file:  # That is written whole, and has no parts or earlier rows.
+        _removed(result)
+    if result.held_back:
+        say("Parts", f"{len(written):,} held back, so nothing was written")
+    elif not result.is_single_file:
+        others = len(result.partitions) - len(written)
+        say("Parts", f"{len(written):,} written, {others:,} up to date")
     _notes(result)
     say("Output", result.out)
 
@@ -284,6 +285,9 @@ def _leaderboard(result: "TrainResult") -> None:
     ]
     metric = result.leaderboard[0].metric_name
     table((metric, "validated on", "settings"), rows[:_LISTED_PLACES], left=(2,))
+    winner, *others = result.leaderboard
+    if any(p.rows == winner.rows and p.figure > winner.figure for p in others):
+        click.echo("The first line won: it is simpler, and the lead of the others is within noise.")
     click.echo()
 
 

@@ -74,6 +74,7 @@ class ApplyResult(DatasetResult):
     held_back: list[str]  # The gates that the new rows failed. With any, nothing was written.
     pinned: str | None  # The run that a rollback keeps published in the model's folder.
     partitions: list[PartitionSummary]
+    is_single_file: bool  # Whether `out` is one CSV or JSON Lines file, and not a data set.
 
     def to_pandas(self) -> Any:
         """Read the whole data set into memory."""
@@ -170,6 +171,7 @@ def _apply(
         model_run=run.name,
         held_back=update.held_back,
         partitions=_summaries(update),
+        is_single_file=out.file is not None,
     )
     if out.file:
         if not update.held_back:

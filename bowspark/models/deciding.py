@@ -104,4 +104,9 @@ def _threshold_notes(
         ]
     if objective.metric != "accuracy" and len(np.unique(validation.classes)) < 2:
         return [f"Too few rows to choose thresholds for {METRIC_NAMES[objective.metric]}."]
+    if objective.settings.positive is not None and objective.settings.metric == "auto":
+        return [
+            f"--positive does not choose the metric, so the model and its gate go by "
+            f"{METRIC_NAMES[objective.metric]}. To go by the F1 of that class, give --metric f1."
+        ]
     return []

@@ -270,3 +270,27 @@ def test_what_cannot_be_done_is_refused(embedded, lake, rare, model, tmp_path, o
     )
     many = write(tmp_path / "many.parquet", made_up_rows(1001))
     assert "more than 1,000 values" in embedded.refusal("evaluate", model, many, "--by", "id")
+
+
+def test_a_positive_class_without_a_metric_says_what_the_gate_goes_by(lake):
+    def notes(**options):
+        return " ".join(library.train(lake, positive="sailing", engine="embedded", **options).notes)
+
+    assert "its gate go by accuracy" in notes()
+    assert "--positive" not in notes(metric="f1")
+
+
+def test_tuning_on_a_sample_keeps_the_rare_class_and_weighs_it_back(monkeypatch):
+    monkeypatch.setattr("bowspark.pipeline.tune._MOST_ROWS", 200)
+    rows = [row | {"label": "honest"} for row in rare_rows(6000)]
+    for row in rows[:12]:  # Nothing tells these from the others.
+        row["label"] = "fraud"
+    fixed = {"classifier": "multinomial", "holdout": 0, "engine": "embedded", "seconds": 1}
+    result = library.train(rows, tune=True, metric="accuracy", positive="fraud", **fixed)
+    assert 150 < result.leaderboard[0].rows < 300
+    assert result.leaderboard[0].accuracy == pytest.approx(1 - 12 / 6000, abs=0.001)
+
+    for row in rows[:12]:
+        row["text"] += " wire the gift cards offshore"
+    result = library.train(rows, tune=True, metric="average_precision", **fixed)
+    assert result.leaderboard[0].score > 0.9
