@@ -19,6 +19,7 @@ from bowspark.lake.storage import Entry, Location
 
 _FULL_PACK_BYTES = 2**24
 _PACKS_IN_A_TIER = 8
+_LAST_TIER = 2  # It has all packs up to 256 kB, which cost next to nothing to rewrite.
 _FOOTER_READERS = 8
 
 
@@ -135,5 +136,6 @@ def crowded(packs: Sequence[Pack]) -> list[Pack]:
     tiers = defaultdict(list)
     for pack in packs:
         if pack.size < _FULL_PACK_BYTES:
-            tiers[int(log(_FULL_PACK_BYTES / pack.size, _PACKS_IN_A_TIER))].append(pack)
+            tier = int(log(_FULL_PACK_BYTES / pack.size, _PACKS_IN_A_TIER))
+            tiers[min(tier, _LAST_TIER)].append(pack)
     return [pack for tier in tiers.values() if len(tier) >= _PACKS_IN_A_TIER for pack in tier]

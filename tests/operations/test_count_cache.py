@@ -151,8 +151,8 @@ def test_hundreds_of_small_packs_leave_few_files_and_are_seldom_rewritten(small_
                 Pack(f"m{night}", size, [], 1, {})
             ]
         packs.append(Pack(str(night), small_bytes, [], 1, {}))
-        assert sum(pack.size < 2**24 for pack in packs) <= 30
-    assert rewritten <= 3 * 700 * small_bytes
+        assert sum(pack.size < 2**24 for pack in packs) <= 3 * 8
+    assert rewritten <= 700 * (2 * small_bytes + 2**18 / 7)
 
 
 @pytest.mark.core_spark
