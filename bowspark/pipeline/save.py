@@ -153,6 +153,7 @@ def _save_report(
         model=model,
         manifest=manifest,
         rows=manifest.rows,
+        test_rows=manifest.test_rows,
         notes=[*input_remarks(manifest.irregular, request.corpus.skipped), *manifest.notes],
         metrics=manifest.metrics,
         mistakes=measured.scored.mistakes,

@@ -39,6 +39,7 @@ class Report:
     model: Model
     manifest: Manifest
     rows: RowCounts
+    test_rows: RowCounts | None = None  # Those that were measured in place of a holdout.
     notes: list[str]
     metrics: Metrics | None
     mistakes: list[Mistake]

@@ -31,9 +31,12 @@ def test_documents_are_quoted_only_when_asked(bowspark, hostile, tmp_path, out):
         for part in ("Rows", "Classes", "Confusion", "Calibration", "mistakes", "anchors")
     )
     assert "private" not in page
+    assert "200 read: 200 trained on, 0 without" in page
+    assert "Test rows: 2 read, 2 measured" in page
 
     bowspark.json("evaluate", out, hostile[1], "--report", tmp_path / "r.html", "--examples")
     page = (tmp_path / "r.html").read_text()
+    assert "2 read: 2 measured, 0 without" in page
     assert "private <mark>tides</mark> <mark>anchors</mark>" in page
     assert not re.search(r"<(script|img|link)|url\(", page)
 
