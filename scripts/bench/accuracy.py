@@ -15,9 +15,8 @@ from sklearn.svm import LinearSVC
 
 import bowspark
 
-_TUNED = ("20newsgroups", "imdb", "dbpedia14", "reuters8", "sms")
+_TUNED = ("20newsgroups", "imdb", "dbpedia14", "reuters8", "sms", "banking77")
 _OTHERS = (
-    "banking77",
     "tweet-emotion",
     "sib200-hindi",
     "sib200-chinese",

@@ -14,6 +14,7 @@ from contests import CONTESTS, TARGETS, contest_table
 from decisions import decisions_table
 from in_process import library_table, options_table
 from interfaces import interfaces_table
+from linear import ACCURATE, SVM, accurate_table, autotune_table, lake_table
 from nights import ENGINES, GIGABYTES, disk_table, night_table
 from scaling import SMALL_DRIVER, help_table, shapes_table, size_table, traffic_table
 from shapes import unique_words
@@ -45,6 +46,14 @@ TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
     "accuracy": accuracy_table,
     "noise": noise_table,
     "labels": labels_table,
+    "svm-250": partial(lake_table, SVM, "default", 250),
+    "svm-1000": partial(lake_table, SVM, "default", 1_000),
+    "svm-size": partial(size_table, (*SMALL_DRIVER, *SVM), 1_000, None),
+    "embedded-svm-size": partial(size_table, (*EMBEDDED, *SVM), 1_000, None),
+    "embedded-svm-shapes": partial(shapes_table, (*EMBEDDED, *SVM)),
+    "accurate-250": partial(lake_table, ACCURATE, "pairs", 250),
+    "accurate": accurate_table,
+    "autotune": autotune_table,
     "decisions": decisions_table,
 }
 ROOT = HERE.parent.parent
