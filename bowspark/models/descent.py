@@ -36,7 +36,8 @@ class Loss(IntEnum):
 # Each classifier's loss, and the cost of a row (liblinear's C) at a `model.strength` of 1.
 LOSSES = {
     "svm": (Loss.SQUARED_HINGE, 1.0),
-    "auto": (Loss.SQUARED_HINGE, 1.0),  # Its linear candidate is the SVM.
+    "auto": (Loss.SQUARED_HINGE, 1.0),  # Its linear candidate is the next.
+    "scaled_svm": (Loss.SQUARED_HINGE, 1.0),
     "nbsvm": (Loss.SQUARED_HINGE, 1.0),
     "logistic": (Loss.LOGISTIC, 20.0),
     "perceptron": (Loss.PERCEPTRON, 0.5),

@@ -16,7 +16,9 @@ from bowspark.settings import ModelSettings
 _LEAST_PASSES, _MOST_PASSES = 5, 30
 _WORK_FOR_MORE_PASSES = 10**9  # Only a fit that stays below this makes more than the least.
 _CONVERGED = 0.003  # Of how far the first pass moved the scores.
-_SNAPSHOTS = 6
+_LEAST_SNAPSHOTS, _MOST_SNAPSHOTS = 6, 100
+_SCALED = ("nbsvm", "scaled_svm", "auto")
+_RATIO_SHARE = 0.5  # Of a row's squared length in `scaled_svm`. The rest is plain TF-IDF.
 _FEW_CLASSES = 8
 # A shard has less evidence for each term than the corpus, so the same cost would shrink it more.
 _SHARD_COST = 2.0
@@ -28,8 +30,11 @@ def work_of_a_pass(cells: int, columns: int) -> int:
 
 
 def class_sums(vectors: csr_matrix, targets: csr_matrix, copies: Ints) -> Floats:
-    """Add up the rows of each class, into a row for each term and a column for each class."""
-    counted = targets.multiply(copies[:, None].astype(float))
+    """Add up the rows of each class, into a row for each term and a column for each class.
+
+    The sums have the precision of the vectors.
+    """
+    counted = targets.multiply(copies[:, None]).astype(vectors.dtype)
     if targets.shape[1] <= _FEW_CLASSES:  # Then the dense product is several times as fast.
         return vectors.T @ counted.toarray()
     return (counted.T.tocsr() @ vectors).T.toarray(order="C")
@@ -38,10 +43,17 @@ def class_sums(vectors: csr_matrix, targets: csr_matrix, copies: Ints) -> Floats
 def log_count_ratios(inside: Floats, everywhere: Floats) -> Floats:
     """Compute, for NB-SVM, how much likelier each term is inside each class than outside it.
 
-    The arguments count the rows that have each term: for each class, and in all.
+    The arguments count the rows that have each term: for each class, and in all. The result takes
+    the place of `inside`, which can be the largest array of a run.
     """
-    inside, outside = inside + 1, everywhere[:, None] - inside + 1
-    return np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
+    outside = everywhere.astype(inside.dtype)[:, None] - inside
+    np.maximum(outside, 0, out=outside)  # Single precision may have rounded the two differently.
+    inside += 1
+    outside += 1
+    balance = outside.sum(axis=0, dtype=float) / inside.sum(axis=0, dtype=float)
+    inside /= outside
+    inside *= balance.astype(inside.dtype)
+    return np.log(inside, out=inside)
 
 
 def ratio_sizes(ratios: Floats) -> Floats:
@@ -178,9 +190,7 @@ class _Fit:
         self._positive_costs = weights.astype(float) if problem.several_labels else np.ones(columns)
         if not problem.several_labels:
             self._row_costs *= weights[rows.classes]
-        self._scales = np.zeros((0, columns), np.float32)
-        if problem.ratio_sizes is not None:
-            self._scales = self._squared_ratios(rows.copies, problem.ratio_sizes[self.terms])
+        self._scales = self._squared_scales(problem, rows.copies)
         self._lengths = self._squared_lengths()
         self.weights = np.zeros((len(self.terms), columns), np.float32)
         self.bias = np.full(columns, problem.first_bias)
@@ -198,12 +208,14 @@ class _Fit:
         # Unsettled weights lean towards the last rows visited, which costs points on noisy labels.
         # Their mean over a pass does not.
         weights, bias = np.zeros_like(self.weights), np.zeros_like(self.bias)
-        for part in np.array_split(random.permutation(rows), _SNAPSHOTS):
+        affordable = self._vectors.nnz // max(2 * len(self.terms), 1)
+        snapshots = min(max(affordable, _LEAST_SNAPSHOTS), _MOST_SNAPSHOTS)
+        for part in np.array_split(random.permutation(rows), snapshots):
             self._visit(part)
             weights += self.weights
             bias += self.bias
-        weights /= _SNAPSHOTS
-        self.weights, self.bias = weights, bias / _SNAPSHOTS
+        weights /= snapshots
+        self.weights, self.bias = weights, bias / snapshots
 
     def curvatures(self) -> Singles:
         """Compute the loss's second derivative in each weight and, in a last row, in the bias."""
@@ -248,14 +260,26 @@ class _Fit:
             return self._with_values(squares) @ self._scales
         return row_sums(squares, self._vectors.indptr).astype(np.float32)[:, None]
 
-    def _squared_ratios(self, copies: Ints, sizes: Floats) -> Singles:
-        """Find the factors that turn each term's size into its log-count ratio for each class.
+    def _squared_scales(self, problem: Problem, copies: Ints) -> Singles:
+        """Find the squared factor on each term's value for each class, if the classifier has any.
 
         They come from this fit's own rows, so that a row that is left out cannot shape them.
         """
-        presence = self._with_values(np.ones(self._vectors.nnz))
-        ratios = log_count_ratios(class_sums(presence, self._targets, copies), presence.T @ copies)
-        return ((ratios / np.maximum(sizes, 1e-6)[:, None]) ** 2).astype(np.float32)
+        vectors = self._vectors
+        if problem.settings.classifier not in _SCALED or not vectors.nnz:
+            return np.zeros((0, problem.columns), np.float32)
+        presence = self._with_values(np.ones(vectors.nnz, np.float32))
+        inside = class_sums(presence, self._targets, copies)
+        scales = log_count_ratios(inside, presence.T @ copies.astype(np.float32))
+        if problem.ratio_sizes is not None:  # NB-SVM turns each term's size into its ratio.
+            scales /= np.maximum(problem.ratio_sizes[self.terms], 1e-6)[:, None]
+        scales **= 2
+        if problem.ratio_sizes is None:  # The rows' mean length stays as it is.
+            mass = self._with_values(vectors.data**2).T @ np.ones(len(copies), np.float32)
+            usual = np.einsum("t,tk->k", mass, scales, dtype=float) / max(mass.sum(), 1e-12)
+            scales *= (_RATIO_SHARE / np.maximum(usual, 1e-12)).astype(np.float32)
+            scales += 1 - _RATIO_SHARE
+        return scales.astype(np.float32, copy=False)
 
     def _with_values(self, values: Floats | Singles) -> csr_matrix:
         vectors = self._vectors

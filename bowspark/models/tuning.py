@@ -37,7 +37,7 @@ _CHARACTERS = _PAIRS | {
     "weighting.ngram_weight": 1.0,  # The characters outweigh the pairs as it is.
 }
 _UNSTEMMED: Changes = {"text.stemmer": "none"}
-_SVM: Changes = {"model.classifier": "svm", "weighting.tf": "log", "model.strength": 0.5}
+_SVM: Changes = {"model.classifier": "scaled_svm", "weighting.tf": "log", "model.strength": 0.5}
 _NBSVM: Changes = {"model.classifier": "nbsvm", "weighting.tf": "log", "model.strength": 1.0}
 _REFINEMENTS: list[Changes] = [
     *({"model.strength": strength} for strength in (0.15, 2.0)),
@@ -111,7 +111,9 @@ class Search:
         self._settle_metric()
 
         leader = self._ranked()[0]
-        refined = self._new(leader.changes | more for more in [*_REFINEMENTS, _UNSTEMMED])
+        is_scaled = leader.settings.model.classifier == "scaled_svm"
+        variations = [*_REFINEMENTS, *[{"model.classifier": "svm"}] * is_scaled, _UNSTEMMED]
+        refined = self._new(leader.changes | more for more in variations)
         self._run(refined, first_folds, start + 0.65 * budget)
 
         finalists = self._finalists(self._ranked())

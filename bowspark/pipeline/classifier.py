@@ -218,7 +218,7 @@ def _better_candidate(weighed: Weighed, labels: pa.Array, objective: Objective) 
     """Choose between the SVM and Naive Bayes, by the rows that both scored out of fold."""
     bayes = _validated_bayes(weighed, objective)
     solved = _solved(weighed, labels, objective, validates=True)
-    svm = _solved_candidate("svm", solved, objective)
+    svm = _solved_candidate("scaled_svm", solved, objective)
     shared = on_shared_rows(
         svm.validation, solved.out_of_fold.text_hashes, bayes.validation, bayes.text_hashes
     )

@@ -36,7 +36,7 @@ Language = Literal[
 ]  # fmt: skip
 Classifier = Literal[
     "nb", "multinomial", "complement", "bernoulli",
-    "svm", "nbsvm", "logistic", "perceptron", "ridge", "median", "forest", "auto",
+    "svm", "nbsvm", "scaled_svm", "logistic", "perceptron", "ridge", "median", "forest", "auto",
 ]  # fmt: skip
 NAIVE_BAYES = ("nb", "multinomial", "complement", "bernoulli")
 Strip = Literal["html", "urls", "emails", "numbers", "accents", "headers", "footers", "quotes"]

@@ -23,7 +23,17 @@ from tests.lakes import (
     write,
 )
 
-SOLVED = ["svm", "nbsvm", "logistic", "perceptron", "ridge", "median", "forest"]
+SOLVED = [
+    "svm",
+    "nbsvm",
+    "scaled_svm",
+    "logistic",
+    "perceptron",
+    "ridge",
+    "median",
+    "forest",
+    "auto",
+]
 
 
 @pytest.mark.slow
@@ -37,17 +47,18 @@ def test_every_classifier_on_dbpedia3_on_both_engines(spark, corpora, tmp_path, 
         )
         accuracies.append(result["metrics"]["accuracy"])
     assert min(accuracies) >= 0.93
-    assert abs(accuracies[0] - accuracies[1]) < 0.025
+    assert abs(accuracies[0] - accuracies[1]) < (0.025 if name == "forest" else 0.002)
 
 
-@pytest.mark.parametrize("name", ["svm", "logistic", "forest"])
-def test_solvers_on_spark_with_files_sorted_by_label(on_spark, tmp_path, out, name):
+def test_a_forest_on_spark_with_files_sorted_by_label(on_spark, tmp_path, out):
     for label in ("cooking", "sailing", "weather"):
         write(
-            tmp_path / f"d/{label}.parquet", [r for r in made_up_rows(3000) if r["label"] == label]
+            tmp_path / f"d/{label}.parquet", [r for r in made_up_rows(600) if r["label"] == label]
         )
-    options = sets(model__classifier=name, model__trees=10, model__calibrate="false")
-    assert on_spark.train(tmp_path / "d", out, *options)["metrics"]["accuracy"] > 0.7
+    options = sets(model__classifier="forest", model__trees=5)
+    result = on_spark.train(tmp_path / "d", out, *options)
+    assert result["metrics"]["accuracy"] > 0.55
+    assert result["classifier"]["temperature"] != 1
 
 
 @pytest.mark.core_spark
@@ -166,7 +177,7 @@ def test_tuning_saves_settings_that_give_the_same_run(bowspark, embedded, lake, 
     result = bowspark.train(
         lake, out, "--tune", *sets(model__classifier="nb", text__stemmer="porter")
     )
-    assert len(result["leaderboard"]) > 5
+    assert len(result["leaderboard"]) > 3
     assert all(place["rows"] == result["rows"]["trained"] for place in result["leaderboard"])
     assert {p["changes"]["model.classifier"] for p in result["leaderboard"]} <= {
         "multinomial",

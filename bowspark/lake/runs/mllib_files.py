@@ -82,7 +82,7 @@ def _save_linear(files: FolderWriter, classifier: Classifier, scorer: LinearScor
     offsets = classifier.offsets
     parameters = {"family": "multinomial", **_thresholds(classifier.decision())}
     _save(files, "logistic_regression", "LogisticRegressionModel", data, parameters)
-    if classifier.name in ("svm", "nbsvm") and classes == 2:
+    if classifier.name in ("svm", "nbsvm", "scaled_svm") and classes == 2:
         data = {
             "coefficients": _vector(np.diff(scorer.weights).ravel()),
             "intercept": np.diff(scorer.bias),
