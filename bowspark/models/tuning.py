@@ -38,6 +38,7 @@ _CHARACTERS = _PAIRS | {
 }
 _UNSTEMMED: Changes = {"text.stemmer": "none"}
 _SVM: Changes = {"model.classifier": "scaled_svm", "weighting.tf": "log", "model.strength": 0.5}
+_UNSCALED: Changes = {"model.classifier": "svm"}
 _NBSVM: Changes = {"model.classifier": "nbsvm", "weighting.tf": "log", "model.strength": 1.0}
 _REFINEMENTS: list[Changes] = [
     *({"model.strength": strength} for strength in (0.15, 2.0)),
@@ -106,13 +107,15 @@ class Search:
         is_large = size > _MOST_BYTES_FOR_STEMMED_PAIRS
         texts = [{}, _PAIRS | _UNSTEMMED if is_large else _PAIRS]
         texts += [_CHARACTERS] * (size < _MOST_BYTES_FOR_CHARACTERS)
-        screened = self._new(text | model for text, model in product(texts, self._models()))
+        options = [text | model for text, model in product(texts, self._models())]
+        options += [_CHARACTERS | _SVM | _UNSCALED] * (_CHARACTERS in texts)
+        screened = self._new(options)
         self._run(screened, first_folds, start + 0.45 * budget)
         self._settle_metric()
 
         leader = self._ranked()[0]
         is_scaled = leader.settings.model.classifier == "scaled_svm"
-        variations = [*_REFINEMENTS, *[{"model.classifier": "svm"}] * is_scaled, _UNSTEMMED]
+        variations = [*_REFINEMENTS, *[_UNSCALED] * is_scaled, _UNSTEMMED]
         refined = self._new(leader.changes | more for more in variations)
         self._run(refined, first_folds, start + 0.65 * budget)
 
