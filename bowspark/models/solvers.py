@@ -141,8 +141,10 @@ class ShardFits:
         fit.run()
         curvatures = fit.curvatures()
         sums = np.vstack([fit.weights, fit.bias - problem.first_bias], dtype=np.float32)
+        terms = np.append(fit.terms, vocabulary_size)
+        del fit  # It holds several arrays as large as the product below.
         sums += sums * curvatures
-        return cls(vocabulary_size + 1, np.append(fit.terms, vocabulary_size), sums, curvatures)
+        return cls(vocabulary_size + 1, terms, sums, curvatures)
 
     def merge(self, other: "ShardFits") -> "ShardFits":
         total = self._with_every_term()
