@@ -20,6 +20,8 @@ KINDS: dict[str, Any] = {
     for setting in fields(section.type)
 }
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+# Other lists hold patterns, conditions or column names, in which a comma or a space has a meaning.
+_WORD_LISTS = ("text.strip", "text.extra_stop_words")
 
 
 def checked(key: str, value: object) -> Any:
@@ -30,7 +32,7 @@ def checked(key: str, value: object) -> Any:
         raise InputError(f"There is no setting {key}.{hint} docs/settings.md lists them all.")
     kind = KINDS[key]
     if isinstance(value, str) and get_origin(kind) is tuple:
-        value = [value] if key != "text.strip" else value.strip("[]").replace(",", " ").split()
+        value = _words(value) if key in _WORD_LISTS else [value]
     if isinstance(value, str) and get_origin(kind) is Literal:
         value = value.lower()
     if value in ("none", "off", False) and key in ("text.char_ngrams", "vocabulary.hash_buckets"):
@@ -43,6 +45,13 @@ def checked(key: str, value: object) -> Any:
         pass
     shown = "that" if key == "spark.conf" else repr(value)
     raise InputError(f"{key} cannot be {shown}. Give {describe(kind)}.")
+
+
+def _words(text: str) -> list[str]:
+    """Split `a,b`, `a b` or `[a, b]`, which is what a shell leaves of a list with quotes."""
+    inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+    # A lone comma is itself the word, as it can be with `text.punctuation`.
+    return inner.replace(",", " ").split() or inner.split()
 
 
 def _in_bounds(value: object, kind: Any) -> bool:
