@@ -88,6 +88,20 @@ def test_repeated_names_do_no_harm(bowspark, tmp_path, out, name):
     assert "Labels_2" in " ".join(result["notes"])
 
 
+def test_ingest_keeps_columns_without_a_name(bowspark, embedded, tmp_path, out):
+    rows = [(str(n % 2), f"this is note number {n}", f"desk{n % 3}") for n in range(9)]
+    data = save(tmp_path / "a.csv", "".join(",".join(row) + "\n" for row in rows))
+    bowspark.json("ingest", data, "--out", out)
+    assert [(row["1"], row["text"], row["3"]) for row in read(out)] == rows
+    assert embedded.train(out, tmp_path / "m", "--label-col", 1)["labels"] == ["0", "1"]
+
+
+def test_ingest_keeps_an_index_and_a_column_named_by_a_year(embedded, tmp_path, out):
+    data = save(tmp_path / "a.csv", ",text,label,2024\nK-7,tea,a,0.5\n")
+    embedded.json("ingest", data, "--out", out)
+    assert [(row["1"], row["2024"]) for row in read(out)] == [("K-7", "0.5")]
+
+
 def test_a_number_counts_repeated_names_in_parquet_and_pandas(embedded, tmp_path, out):
     frame = pd.DataFrame([list("abcd")], columns=["tag", "tag", "third", "fourth"])
     library.ingest(frame, out, text_col="3")

@@ -183,7 +183,7 @@ class ColumnChoice:
         if wanted.keeps_all:
             # A struct's members are kept with it.
             left_out = {*self.columns.values(), *(n for own in self._sources for n in own.members)}
-            names += [n for n in self._data if n not in left_out and not n.isdigit()]
+            names += [name for name in self._data if name not in left_out]
         for name in names:  # Partition keys and the id pass through anyway.
             if name in self._data and not (name.lower() == "id" and name == self.columns.get("id")):
                 self.columns[KEPT + name] = name
