@@ -30,6 +30,11 @@ EXPORTS = {
         [],
         [('"Best tea', "pos"), ("bad", "neg"), ("fine", "pos"), ('a 27"', "neg"), ("good", "pos")],
     ),
+    "quotation.tsv": (
+        'text\tlabel\n"Best tea!"\tpos\nbad tea\tneg\n',
+        [],
+        [('"Best tea!"', "pos"), ("bad tea", "neg")],
+    ),
     "spark.csv": (
         '0,"say \\"hi\\"",a\n1,C:\\temp\\new,b\n2,slash\\,a\n3,"D:\\\\a, b",b\n',
         ["--text-col", 2, "--label-col", 3],
@@ -217,10 +222,30 @@ def test_quotes_are_judged_wherever_in_a_file_they_occur():
     start, stray = "text\tlabel\n" + filler, '"Best tea\tpos\na 27"\tneg\n'
     assert len(table_of(start + stray, "a.tsv")[1]) == 6_002
     assert table_of(start + '"say \\"hi\\""\tneg\n', "a.tsv")[1][-1] == ['say "hi"', "neg"]
+    assert table_of(start + '"Hello"\tneg\n', "a.tsv")[1][-1] == ['"Hello"', "neg"]
     with pytest.raises(InputError, match=r"line 6,003 .* --quote none"):
-        table_of(f'text\tlabel\n"Hello"\tneg\n{filler}{stray}', "a.tsv")
+        table_of(f'text\tlabel\n"Hello, you"\tneg\n{filler}{stray}', "a.tsv")
     with pytest.raises(DamageError, match=r"line 6,003 opens a quote that swallows"):
         table_of(f'text\tlabel\n"a ""b"""\tneg\n{filler}"x\tpos\n"y" z\tneg\n', "a.tsv")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param('"text"\t"label"\nhot tea\ta\n', id="only the header"),
+        pytest.param('text\tlabel\n"hot tea"\ta\nfigs\tb\n', id="cells with spaces"),
+        pytest.param('text\tlabel\n"tea, hot"\ta\nripe figs\tb\n', id="cells with commas"),
+        pytest.param('1\t"hot tea"\tTRUE\n2\tNA\tFALSE\n3\t"figs"\tTRUE\n', id="every text"),
+        pytest.param(
+            'text\tlabel\n""\ta\n"007"\ta\n"NULL"\ta\n"#tea"\ta\nC# b\tb\n', id="no words"
+        ),
+        pytest.param('text\tlabel\ntea\t"pos"\nfigs\tpos\n', id="a value that is also bare"),
+    ],
+)
+def test_quotes_that_a_writer_of_tsv_adds_are_no_text(content):
+    assert table_of(content, "a.tsv") == table_of(
+        content.replace('"', ""), "a.tsv", delimiter="tab"
+    )
 
 
 def test_a_cell_may_span_many_chunks():

@@ -5,17 +5,20 @@ speaks against it, and reading stops where two that are left would give differen
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from bowspark.errors import UnreadableError
+from bowspark.features.typed_labels import is_marker
 from bowspark.lake.inputs.formats.dialects import Dialect, Split
 from bowspark.settings import InputSettings
 
 HIVE_DELIMITER = "\x01"
 _UNFINISHED_EVIDENCE = 2**20  # So many bytes after an open quote show whether rows follow it.
+_QUOTED_MARKS = frozenset(" ,;|#'\\")  # For each, some writer of TSV quotes the cells that have it.
+_WORD = re.compile(r"[^\W\d_]{2}")
 
 
 def possible_dialects(delimiter: str, settings: InputSettings) -> tuple[Dialect, ...]:
@@ -98,7 +101,9 @@ class Quoting:
             is_evener = plain.uneven_rows < quoted.uneven_rows
             signs = [is_tsv and not has_escapes, is_evener or _holds_rows(quoted, spanning[0])]
         elif is_as_even and not has_escapes:
-            return False  # Nothing here needed its quotes, so a later chunk must tell.
+            # Nothing here needed its quotes. Unless they are a quotation, a later chunk must tell.
+            may_be_text = is_tsv and not (quoted.is_open or self._has_read_quotes)
+            return may_be_text and _has_quotation(plain.text, is_start=not self.lines)
         else:
             signs = [False]
         if all(signs) and not self._has_read_quotes:
@@ -144,6 +149,33 @@ def _is_table(text: bytes, dialect: Dialect) -> bool:
     split = Split(text, replace(dialect, quote=""))
     rows = len(split.widths)
     return rows > 2 and 10 * split.uneven_rows < rows and split.usual_width > 1
+
+
+def _has_quotation(tsv: bytes, *, is_start: bool) -> bool:
+    """Tell whether a cell is in quotes that no writer would add, as others like it have none."""
+    rows = [line.split("\t") for line in tsv.decode().split("\n") if line]
+    if is_start and rows and all(cell.startswith('"') for cell in rows[0] if cell):
+        return False  # Some writers quote only the header.
+    quoted, bare = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
+    for column, cell in (pair for row in rows for pair in enumerate(row)):
+        if not cell.startswith('"'):
+            bare[column].add(cell)
+        elif cell[1:].endswith('"'):
+            quoted[column].add(cell[1:-1])
+        else:
+            return False  # These quotes hold a tab or a line break.
+    for column, cells in quoted.items():
+        others = "".join(filter(_is_plain_text, bare[column]))
+        reasons = _QUOTED_MARKS - set(others)
+        if others and any(map(reasons.isdisjoint, filter(_is_plain_text, cells - bare[column]))):
+            return True
+    return False
+
+
+def _is_plain_text(cell: str) -> bool:
+    """Tell whether a cell is words that cannot pass for a number, a null or a comment."""
+    is_trimmed = cell == cell.strip() and not cell.startswith("#")
+    return is_trimmed and bool(_WORD.search(cell)) and not is_marker(cell)
 
 
 def _holds_rows(split: Split, cell: int) -> bool:
