@@ -64,6 +64,30 @@ def test_markers_among_numbers_are_unlabelled(bowspark, embedded, tmp_path, out)
     assert (evaluated["metrics"]["rows"], evaluated["irregular"]) == (60, {"missing_label": 7})
 
 
+def test_markers_among_numbers_in_json(bowspark, tmp_path, out):
+    lake = typed(tmp_path / "lake/mixed.jsonl", ["NA", "", None, *[0, 1] * 20]).parent
+    typed(lake / "numbers.jsonl", [0, 1])
+    typed(lake / "markers.jsonl", ["NA", "NA"])
+    result = bowspark.train(lake, out)
+    assert (result["labels"], result["irregular"]) == ([0, 1], {"missing_label": 3})
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["N/A", True, False], {None, True, False}),
+        (["NA", 0.5, 2], {None, 0.5, 2}),
+        ([*[0, 1] * 10_000, "NA"], {None, 0, 1}),
+        ([*["NA"] * 20_000, 0, 1], {None, 0, 1}),
+        (["NA", *[0, 1] * 10_000, "many"], {"NA", "0", "1", "many"}),
+        (["NA", "NA"], {"NA"}),
+    ],
+)
+def test_ingest_finds_markers_anywhere_in_json(embedded, tmp_path, out, labels, expected):
+    embedded.json("ingest", typed(tmp_path / "a.jsonl", labels, ROWS * 90), "--out", out)
+    assert {row["label"] for row in read(out)} == expected
+
+
 def test_markers_that_are_classes(bowspark, embedded, tmp_path, out):
     data = typed(tmp_path / "a.csv", ["\\N", "#N/A", "NULL", *["NA", "EU", "APAC", "None"] * 15])
     result = bowspark.train(data, out)

@@ -9,7 +9,7 @@ from bowspark.errors import InputError, listing
 from bowspark.lake.inputs.columns import GROUP, Wanted
 from bowspark.lake.inputs.corpus import Source
 from bowspark.lake.inputs.label_lists import is_list
-from bowspark.lake.inputs.layout import GUESSED, WITHOUT_MARKERS
+from bowspark.lake.inputs.layout import GUESSED, type_without_markers
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import portable, type_name, with_leaves
 from bowspark.settings import InputSettings
@@ -104,8 +104,8 @@ def _has_names(sources: list[Source], role: str) -> bool:
 
 
 def _guess(source: Source, name: str, skips_markers: bool) -> pa.DataType:
-    kind, unmarked = _carried(source, name), source.schema.field(name).metadata.get(WITHOUT_MARKERS)
-    return pa.type_for_alias(unmarked.decode()) if skips_markers and unmarked else kind
+    kind = _carried(source, name)
+    return type_without_markers(source.schema.field(name)) if skips_markers else kind
 
 
 def _stored_type(source: Source, role: str, name: str) -> pa.DataType:

@@ -49,7 +49,7 @@ def with_late_fields(
     key = digest(source.version, sorted(sought or ()))
     stored = scans.recalled(key, str, partial(scan, layout))
     schema = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(stored)))
-    if schema == source.schema:
+    if schema.equals(source.schema, check_metadata=True):
         return source
     version = digest(source.version, str(schema))
     return replace(source, schema=schema, version=version, layout=replace(layout, schema=schema))

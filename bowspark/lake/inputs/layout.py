@@ -23,6 +23,12 @@ WITHOUT_MARKERS = b"without markers"
 T = TypeVar("T")
 
 
+def type_without_markers(column: pa.Field) -> pa.DataType:
+    """Give the type that a column has once its markers of a missing value are null."""
+    unmarked = (column.metadata or {}).get(WITHOUT_MARKERS)
+    return pa.type_for_alias(unmarked.decode()) if unmarked else column.type
+
+
 class DamageError(Exception):
     """A file is cut short or malformed. The message says where, but does not name the file."""
 

@@ -12,8 +12,19 @@ import pyarrow as pa
 
 from bowspark.errors import UnreadableError
 from bowspark.features.irregular import Irregular
+from bowspark.features.typed_labels import is_marker
 from bowspark.lake.inputs.formats.text_files import HEAD_CHARACTERS, decoded, whole_lines
-from bowspark.lake.inputs.layout import STREAM_READERS, DamageError, Layout, Opener, Part, Rows
+from bowspark.lake.inputs.layout import (
+    GUESSED,
+    STREAM_READERS,
+    WITHOUT_MARKERS,
+    DamageError,
+    Layout,
+    Opener,
+    Part,
+    Rows,
+    type_without_markers,
+)
 from bowspark.lake.inputs.names import simplified
 from bowspark.settings import InputSettings
 
@@ -128,22 +139,22 @@ class JsonLayout(Layout):
             knows_all_fields=not is_lines or len(head) <= HEAD_CHARACTERS // 2,
         )
         records = (record for chunk in layout._records([items]) for record in chunk)
-        return replace(layout, schema=pa.schema(_types(records)))
+        return replace(layout, schema=pa.schema(_fields(records)))
 
     def whole_schema(self, stream: IO[bytes], sought: Container[str] | None) -> pa.Schema:
         """Add to `schema` the fields of all later lines, or those whose simple name is sought."""
-        kinds = dict(zip(self.schema.names, self.schema.types, strict=True))
+        fields = {field.name: field for field in self.schema}
         with suppress(DamageError):  # The scan finds it, and names all damage at once.
             for records in self._records(self._items(stream)):
-                for name, kind in _types(records).items():
-                    if name in kinds or sought is None or simplified(name) in sought:
-                        kinds[name] = _wider(name, kinds.get(name, kind), kind)
-                if len(kinds) > max(_MOST_FIELDS, len(self.schema)):
+                for new in _fields(records):
+                    if new.name in fields or sought is None or simplified(new.name) in sought:
+                        fields[new.name] = _merged(fields.get(new.name, new), new)
+                if len(fields) > max(_MOST_FIELDS, len(self.schema)):
                     raise UnreadableError(
                         f"its records have over {_MOST_FIELDS:,} distinct fields, which is the "
                         "limit. Name those that you need with --keep."
                     )
-        return pa.schema(kinds)
+        return pa.schema(fields.values())
 
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
         with opener(0) as stream:
@@ -194,12 +205,34 @@ def _text(value: Any) -> bytes | None:
     return None if value is None or value != value else json.dumps(value).encode()
 
 
-def _types(records: Iterable[Record | None]) -> dict[str, pa.DataType]:
+def _fields(records: Iterable[Record | None]) -> list[pa.Field]:
     columns: dict[str, list[Any]] = defaultdict(list)
     for record in filter(None, records):
         for name, value in record.items():
             columns[name].append(value)
-    return {name: _type(name, values) for name, values in columns.items()}
+    return [_field_of(name, values) for name, values in columns.items()]
+
+
+def _field_of(name: str, values: list[Any]) -> pa.Field:
+    kind = unmarked = _type(name, values)
+    texts = (value for value in values if isinstance(value, str))
+    if kind == pa.string() and all(is_marker(text) or not text.strip() for text in texts):
+        unmarked = _type(name, [value for value in values if not isinstance(value, str)])
+    return _field(name, kind, unmarked)
+
+
+def _field(name: str, kind: pa.DataType, unmarked: pa.DataType) -> pa.Field:
+    """Make a field. One that is text only for its markers, such as "NA", is like a CSV column."""
+    if kind == pa.string() and unmarked in (pa.int64(), pa.float64(), pa.bool_(), pa.null()):
+        return pa.field(name, kind, metadata=GUESSED | {WITHOUT_MARKERS: str(unmarked)})
+    return pa.field(name, kind)
+
+
+def _merged(first: pa.Field, second: pa.Field) -> pa.Field:
+    """Make the field that holds the values of both."""
+    name = first.name
+    unmarked = _wider(name, type_without_markers(first), type_without_markers(second))
+    return _field(name, _wider(name, first.type, second.type), unmarked)
 
 
 def _wider(name: str, first: pa.DataType, second: pa.DataType) -> pa.DataType:
