@@ -74,6 +74,22 @@ def test_pairs_are_texts_and_labels(embedded, tmp_path, out, name):
     assert ingested(embedded, tmp_path / name, out) == ROWS
 
 
+@pytest.mark.parametrize("key", ["{}", "doc-{}"])
+def test_records_under_keys_are_rows(embedded, tmp_path, out, key):
+    keyed = {key.format(n): row for n, row in enumerate(ROWS)}
+    (tmp_path / "a.json").write_text(json.dumps(keyed))
+    assert ingested(embedded, tmp_path / "a.json", out) == [
+        row | {"index": name} for name, row in keyed.items()
+    ]
+
+
+def test_the_cells_of_a_table_by_columns_are_matched_by_key(embedded, tmp_path, out):
+    columns = {"text": {"0": "tea", "1": "figs"}, "label": {"1": "fruit", "0": "drink"}}
+    (tmp_path / "a.json").write_text(json.dumps(columns))
+    rows = ingested(embedded, tmp_path / "a.json", out)
+    assert rows == [{"text": "tea", "label": "drink"}, {"text": "figs", "label": "fruit"}]
+
+
 def test_pairs_train_and_an_uneven_one_is_named(bowspark, tmp_path, out):
     file = tmp_path / "pairs.json"
     file.write_text(FORMS["pairs.json"])

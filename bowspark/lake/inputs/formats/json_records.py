@@ -25,7 +25,7 @@ from bowspark.lake.inputs.layout import (
     Rows,
     type_without_markers,
 )
-from bowspark.lake.inputs.names import simplified
+from bowspark.lake.inputs.names import TEXT_NAMES, simplified
 from bowspark.settings import InputSettings
 
 _MOST_DOCUMENT_CHARACTERS = 256 * 10**6
@@ -284,7 +284,7 @@ def _loads(text: str, first_line: int) -> Any:
 
 
 def _table_in(value: Any) -> list[Any] | None:
-    """Find the records of {"data": [...]}, or of a table by columns as pandas writes it."""
+    """Find the records of {"data": [...]}, or of a table by columns or keys as pandas has it."""
     if not isinstance(value, dict) or not value:
         return None
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
@@ -294,10 +294,26 @@ def _table_in(value: Any) -> list[Any] | None:
     lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], kinds)]
     if len(lists) == 1 and "text" not in value:
         return lists[0]
+    if all(isinstance(v, dict) for v in value.values()):
+        if _are_keyed_records(value):
+            return [{"index": key} | record for key, record in value.items()]
+        keys = next(iter(value.values())).keys()
+        if all(column.keys() == keys for column in value.values()):
+            return [{name: column[key] for name, column in value.items()} for key in keys]
     columns = [list(v.values()) if isinstance(v, dict) else v for v in value.values()]
     if all(isinstance(v, list) for v in columns) and len({len(v) for v in columns}) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
     return None
+
+
+def _are_keyed_records(value: dict[str, Record]) -> bool:
+    """Tell whether the inner objects are rows, as in {"7": {"text": ...}}, and not columns."""
+    first = next(iter(value.values()))
+    if len(value) < 2 or all(map(str.isdecimal, first)):
+        return False
+    has_text = any(simplified(k) in TEXT_NAMES and isinstance(v, str) for k, v in first.items())
+    is_text_a_key = any(simplified(key) in TEXT_NAMES for key in value)
+    return all(map(str.isdecimal, value)) or (has_text and not is_text_a_key)
 
 
 def _flat(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
