@@ -9,6 +9,8 @@ from bowspark.settings import TextSettings
 
 # What is left of the usual tags and of entities such as &#39; once their marks are gone.
 _MARKUP_WORDS = ("br", "div", "href", "nbsp", "quot", "amp", "lt", "gt", "39", "x27")
+# People write these too, of guitars, ranks and cars, so one of them alone is no sign.
+_REAL_WORDS = ("amp", "div", "lt", "gt")
 _LEAST_SHARE, _LEAST_DOCUMENTS = 0.1, 3
 
 
@@ -16,7 +18,8 @@ def html_hint(doc_counts: Mapping[str, int], documents: int, text: TextSettings)
     """Suggest stripping HTML, given in how many of the documents some words are."""
     least = max(_LEAST_SHARE * documents, _LEAST_DOCUMENTS)
     common = [word for word in _MARKUP_WORDS if doc_counts.get(word, 0) >= least]
-    if not common or "html" in text.strip:
+    is_real_word = len(common) == 1 and common[0] in _REAL_WORDS
+    if not common or is_real_word or "html" in text.strip:
         return []
     shares = listing(f"{word!r} is in {doc_counts[word] / documents:.0%}" for word in common)
     return [

@@ -284,3 +284,5 @@ def test_the_summary_names_the_setting_for_html(bowspark, embedded, tmp_path, ou
     assert "text.strip=html" in embedded.call("terms", tmp_path / "d.parquet").err
     assert not hints(marked_up, *sets(text__strip="html"))
     assert not hints([f"{row['text']} quoted a quote" for row in ROWS])
+    assert not hints([f"{row['text']} a loud amp" for row in ROWS])
+    assert hints([f"{row['text']} &lt;b&gt;" for row in ROWS])
