@@ -165,7 +165,7 @@ def _has_quotation(tsv: bytes, *, is_start: bool) -> bool:
         else:
             return False  # These quotes hold a tab or a line break.
     for column, cells in quoted.items():
-        others = "".join(filter(_is_plain_text, bare[column]))
+        others = "".join(filter(_is_plain_text, map(str.strip, bare[column])))
         reasons = _QUOTED_MARKS - set(others)
         if others and any(map(reasons.isdisjoint, filter(_is_plain_text, cells - bare[column]))):
             return True
