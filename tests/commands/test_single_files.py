@@ -26,17 +26,17 @@ def test_one_csv_file_has_the_rows_of_the_data_set(bowspark, model, lake, tmp_pa
         assert f"day={ours['day']}" == stored["folder"]
 
 
-def test_text_stays_text_in_a_spreadsheet_and_whole_in_json(embedded, model, tmp_path):
+def test_text_stays_text_in_a_spreadsheet_and_whole_in_json(bowspark, model, tmp_path):
     texts = ['=HYPERLINK("x") tides', " @sum", "+1", "-1", 'a "b",\nc 東京', None]
     noon = datetime(2026, 1, 2, 12, tzinfo=timezone.utc)
     columns = {"text": texts, "=at": [noon] * 6, "raw": [b"\xff"] * 6}
     asked = ("predict", model, write(tmp_path / "d.parquet", **columns), "--keep", "text,=at,raw")
-    embedded.json(*asked, "--out", tmp_path / "p.TSV")
+    bowspark.json(*asked, "--out", tmp_path / "p.TSV")
     rows = csv_rows(tmp_path / "p.TSV", delimiter="\t")
     assert [row["text"] for row in rows] == [*(f"'{t}" for t in texts[:3]), *texts[3:5], ""]
     assert rows[0]["'=at"].startswith("2026-01-02 12:00:00")
 
-    embedded.json(*asked, "--out", tmp_path / "p.jsonl", "--probabilities")
+    bowspark.json(*asked, "--out", tmp_path / "p.jsonl", "--probabilities")
     records = list(map(json.loads, (tmp_path / "p.jsonl").read_bytes().splitlines()))
     assert [record["text"] for record in records] == texts
     assert records[0]["=at"] == "2026-01-02T12:00:00Z"

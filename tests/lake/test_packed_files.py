@@ -115,10 +115,12 @@ def test_other_formats_are_refused_by_name(embedded, tmp_path, out, name):
             assert "--encoding" not in message
 
 
-def test_a_pdf_among_documents_is_refused_on_spark(on_spark, tmp_path, out):
+@pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.avro"])
+def test_other_formats_are_refused_on_spark(on_spark, tmp_path, out, name):
+    content, words = FOREIGN[name]
     save(tmp_path / "set/ham/b.txt", "tea")
-    save(tmp_path / "set/spam/a.pdf", FOREIGN["a.pdf"][0])
-    assert "PDF" in on_spark.refusal("train", tmp_path / "set", "--out", out)
+    for data in (save(tmp_path / "set/spam" / name, content), tmp_path / "set"):
+        assert words in on_spark.refusal("train", data, "--out", out)
 
 
 def test_text_that_begins_like_a_format_is_text(embedded, tmp_path, out):
