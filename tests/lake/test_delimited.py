@@ -249,9 +249,14 @@ def test_quotes_that_a_writer_of_tsv_adds_are_no_text(content):
 
 
 def test_a_cell_may_span_many_chunks():
-    text = ("tea, figs " * 100 + "\n") * 15_000 + 'say "hi"'
+    text = ("tea, figs " * 100 + "\n") * 40_000 + 'say "hi"'
     content = 'text,label\n"' + text.replace('"', '""') + '",a\nkiwi,b\n'
     assert table_of(content)[1] == [[text, "a"], ["kiwi", "b"]]
+
+
+def test_a_stray_quote_may_precede_many_chunks_of_one_column():
+    rows = table_of('text\n"Best tea\n' + ("tea " * 250 + "\n") * 12_000)[1]
+    assert (rows[0], len(rows)) == (['"Best tea'], 12_001)
 
 
 def test_line_ends_of_every_kind_keep_their_row_numbers(embedded, tmp_path, out):

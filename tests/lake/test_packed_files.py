@@ -173,3 +173,24 @@ def test_expansion_past_the_limit_is_refused_in_little_memory_and_time(tmp_path,
     data = save(tmp_path / "a.csv.gz", make(b"a,b\n" * 2_500_000))
     done = process(*COMMAND, "ingest", data, "--out", out, status=2, preexec_fn=capped)
     assert "200 times its size plus 256 MB" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "megabytes", "words"),
+    [
+        pytest.param("tea and figs,a", 240, "limit of 200 MB"),
+        pytest.param(
+            'tea ""and"" figs, and a long way to the end',
+            240,
+            "limit of 200 MB",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param("tea and figs", 190, "line 3 opens a quote that is never closed"),
+    ],
+)
+def test_a_quote_left_open_is_refused_in_little_memory(tmp_path, out, line, megabytes, words):
+    block = gzip.compress(f"{line}\n".encode() * (10**6 // (len(line) + 1)))
+    start = gzip.compress(b'text,label\n"x, y",a\n"')
+    data = save(tmp_path / "a.csv.gz", start + block * megabytes)
+    done = process(*COMMAND, "ingest", data, "--out", out, status=2, preexec_fn=capped)
+    assert words in done.stderr

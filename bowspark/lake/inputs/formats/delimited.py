@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import numpy as np
@@ -24,7 +25,9 @@ from bowspark.settings import InputSettings
 _HEAD_ROWS = 10_000
 _UNSETTLED_PIECES = 4  # A chunk is this many pieces until the dialect is settled, for evidence.
 _LONG_ROW_BYTES = 2**22
+_HELD_IN_MEMORY_BYTES = 2**25
 _HIVE_NULL = "\\N"
+_QUOTE_REMEDY = 'a quote inside a cell is written "", and --quote none reads all quotes as text'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +79,9 @@ class DelimitedLayout(Layout):
     def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
         """Read the file chunk by chunk. Rows are numbered as a spreadsheet would show them."""
         done, delimiter = 0, self.dialects[0].delimiter
-        with opener(0) as stream:
-            for split, has_returns in self._chunks(stream):
+        # Each task that shares the file would hold up to 200 MB behind a quote left open.
+        with opener(0) as stream, SpooledTemporaryFile(_HELD_IN_MEMORY_BYTES) as held:
+            for split, has_returns in self._chunks(stream, held):
                 cells, odd = _parse(split, self.grid.width)
                 count = len(cells) + len(odd)
                 numbers = np.delete(np.arange(1, count + 1), [number - 1 for number, _ in odd])
@@ -91,30 +95,49 @@ class DelimitedLayout(Layout):
                 yield replace(rows, batch=pa.record_batch(values, rows.batch.schema.names))
                 done += count
 
-    def _chunks(self, stream: IO[bytes]) -> Iterator[tuple[Split, bool]]:
+    def _chunks(self, stream: IO[bytes], held: IO[bytes]) -> Iterator[tuple[Split, bool]]:
         """Cut the text where rows end, and say of each chunk whether it holds a carriage return.
 
-        A chunk can be parsed by itself, and its rows can be counted without parsing it.
+        A chunk can be parsed by itself, and its rows can be counted without parsing it. A row that
+        is unfinished waits in `held`.
         """
-        quoting, unfinished = Quoting(self.dialects), bytearray()
-        pieces = whole_lines(stream, self.encoding, keep_returns=True)
-        following, quote = next(pieces, ""), self.dialects[0].quote
-        while text := following:
+        quoting = Quoting(self.dialects)
+        lines = whole_lines(stream, self.encoding, keep_returns=True)
+        pieces = (text.encode() for text in lines)
+        following = next(pieces, b"")
+        open_line = 0  # The line of the quote that leaves a row unfinished.
+        while following:
+            size = held.tell()
+            check_row_size(size)
+            if size > _LONG_ROW_BYTES and quoting.stays_open(following.replace(b"\r", b"\n")):
+                # To divide the row again would tell nothing, and take several times its memory.
+                held.write(following)
+                if following := next(pieces, b""):
+                    continue
+                if not quoting.may_be_plain:
+                    raise _never_closed(open_line)
             # A long row is divided anew with each chunk, so the chunks grow with it.
-            more = max(len(unfinished) >> 23, 0 if quoting.is_settled else _UNSETTLED_PIECES - 1)
-            text, following = "".join([text, *islice(pieces, more)]), next(pieces, "")
-            check_row_size(len(unfinished))
-            if len(unfinished) > _LONG_ROW_BYTES and following and quote not in text:
-                unfinished += text.encode()  # Without a quote, the open cell only goes on.
-                continue
-            original = b"".join([unfinished, text.encode()]) if unfinished else text.encode()
-            lines = quoting.lines
+            more = max(size >> 23, 0 if quoting.is_settled else _UNSETTLED_PIECES - 1)
+            original = b"".join([_emptied(held), following, *islice(pieces, more)])
+            following = next(pieces, b"")
+            before = quoting.lines
             split = quoting.split(original.replace(b"\r", b"\n"), is_last=not following)
-            _check_quotes(split, lines, is_last=not following)
-            unfinished = bytearray(original[split.end :])
+            _check_quotes(split, before, is_last=not following)
+            held.write(memoryview(original)[split.end :])
+            if split.is_open:
+                open_line = before + split.line_at(split.opens[-1]) + 1
             if split.end:
                 joined = split.with_returns_held(original, self.grid.width)
                 yield joined, joined is not split
+
+
+def _emptied(file: IO[bytes]) -> bytes:
+    """Take all the content out of a file."""
+    file.seek(0)
+    content = file.read()
+    file.seek(0)
+    file.truncate()
+    return content
 
 
 def _parse(split: Split, width: int) -> tuple[pa.RecordBatch, list[tuple[int, list[str]]]]:
@@ -147,21 +170,23 @@ def _parse(split: Split, width: int) -> tuple[pa.RecordBatch, list[tuple[int, li
 def _check_quotes(split: Split, lines_before: int, *, is_last: bool) -> None:
     """Raise if a quote takes in further lines and then does not end its cell."""
 
-    def line(position: int) -> str:
-        return f"{lines_before + split.line_at(position) + 1:,}"
+    def line(position: int) -> int:
+        return lines_before + split.line_at(position) + 1
 
-    remedy = 'a quote inside a cell is written "", and --quote none reads all quotes as text'
     if split.is_broken.any():
         for cell in np.flatnonzero(split.is_broken & split.spans_lines()):
             raise DamageError(
-                f"line {line(split.opens[cell])} opens a quote that swallows the lines up to "
-                f"{line(split.closes[cell])}; {remedy}"
+                f"line {line(split.opens[cell]):,} opens a quote that swallows the lines up to "
+                f"{line(split.closes[cell]):,}; {_QUOTE_REMEDY}"
             )
     if is_last and split.is_open:
-        start = line(split.opens[-1])
-        raise DamageError(f"line {start} opens a quote that is never closed; {remedy}")
+        raise _never_closed(line(split.opens[-1]))
     if is_last and split.end < len(split.text):
-        raise DamageError(f"line {line(split.end)} ends the file with an escape; check --escape")
+        raise DamageError(f"line {line(split.end):,} ends the file with an escape; check --escape")
+
+
+def _never_closed(line: int) -> DamageError:
+    return DamageError(f"line {line:,} opens a quote that is never closed; {_QUOTE_REMEDY}")
 
 
 def _is_a_table(

@@ -48,6 +48,11 @@ class Quoting:
         """Whether only one dialect is left."""
         return len(self._quoted) + bool(self._plain) == 1
 
+    @property
+    def may_be_plain(self) -> bool:
+        """Whether the quotes may yet prove to be text."""
+        return self._plain is not None and not self._has_read_quotes
+
     def split(self, text: bytes, *, is_last: bool) -> Split:
         """Divide the next chunk, which begins with any row that the last one left unfinished."""
         split = self._best_quoted(text) if self._quoted else None
@@ -57,6 +62,11 @@ class Quoting:
         self._has_read_quotes |= bool(len(split.opens) and split.opens[0] < split.end)
         self.lines += split.line_at(split.end)
         return split
+
+    def stays_open(self, text: bytes) -> bool:
+        """Tell whether a quoted cell that is open goes on through all this text, in any dialect."""
+        splits = (Split(dialect.quote.encode() + text, dialect) for dialect in self._quoted)
+        return bool(self._quoted) and all(s.closes[0] == len(s.text) for s in splits)
 
     def _best_quoted(self, text: bytes) -> Split:
         """Keep the dialects with quotes that fit the text best, and divide it by the first."""
@@ -102,11 +112,11 @@ class Quoting:
             signs = [is_tsv and not has_escapes, is_evener or _holds_rows(quoted, spanning[0])]
         elif is_as_even and not has_escapes:
             # Nothing here needed its quotes. Unless they are a quotation, a later chunk must tell.
-            may_be_text = is_tsv and not (quoted.is_open or self._has_read_quotes)
+            may_be_text = is_tsv and self.may_be_plain and not quoted.is_open
             return may_be_text and _has_quotation(plain.text, is_start=not self.lines)
         else:
             signs = [False]
-        if all(signs) and not self._has_read_quotes:
+        if all(signs) and self.may_be_plain:
             return True
         if any(signs):
             self._doubt(
