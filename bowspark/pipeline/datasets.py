@@ -171,15 +171,18 @@ class _Call:
         )
         self._missing = Missing()
         self._changed: list[ChangedPartition] = []
-        self._searched: Ledger | None = None
+        self._searched: tuple[Ledger, set[str]] | None = None
+        self._rows_read: dict[str, int] = {}  # By the input, in any scan of this call.
 
     def plan(self, scan: Scan) -> _Plan:
         """Decide what to read and, once the scan has read it, what to remove. Or refuse."""
         folder, writing, policy = self._dataset.folder, self._writing, self._policy
         inventory = self._dataset.inventory()
         ledger = inventory.ledger
-        if ledger != self._searched:
-            self._search(ledger)
+        self._rows_read |= {identity: seen.content.rows for identity, seen in scan.seen().items()}
+        rowless = self._rowless(ledger)
+        if (ledger, rowless) != self._searched:
+            self._search(ledger, rowless)
         deleted = self._missing.deleted if self._settings.output.drop_missing else set()
         change = plan_change(ledger, self._given, policy, deleted)
         removed = {old.number for old in change.replaced}
@@ -234,12 +237,22 @@ class _Call:
             [self._dataset.folder / name for name in sorted(names)],
         )
 
-    def _search(self, ledger: Ledger) -> None:
+    def _rowless(self, ledger: Ledger) -> set[str]:
+        """Identify the inputs that gave no row when last read, such as a header alone."""
+        recorded = {
+            own.identity: old.content.rows
+            for old in ledger.contributions
+            for own in old.inputs
+            if own.is_latest
+        }
+        return {identity for identity, rows in (recorded | self._rows_read).items() if not rows}
+
+    def _search(self, ledger: Ledger, rowless: set[str]) -> None:
         """Find out what has become of the recorded inputs that the call was not given."""
         corpus, given, policy = self._corpus, self._given, self._policy
-        self._searched, missing = ledger, Missing()
+        self._searched, missing = (ledger, rowless), Missing()
         if policy.is_derived:
-            missing = find_missing(ledger, corpus, given, self._settings.input.where)
+            missing = find_missing(ledger, corpus, given, self._settings.input.where, rowless)
         self._changed, self._missing = follow_left_out(
             ledger, corpus, given, missing, policy, self._settings
         )

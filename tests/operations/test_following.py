@@ -319,3 +319,23 @@ def test_on_s3(embedded, lake, s3):  # noqa: F811
         own["Key"] for own in s3.list_objects(Bucket="lake", Prefix="predicted/day")["Contents"]
     ]
     assert {key.split("/")[1] for key in keys} == {"day=2", "day=3"}
+
+
+@pytest.mark.parametrize("name", ["new.csv", "mon.csv"])
+def test_a_header_alone_does_not_show_that_input_was_deleted(bowspark, model, tmp_path, out, name):
+    drops = tmp_path / "drops"
+    drops.mkdir()
+    for day in ("mon", "tue"):
+        (drops / f"{day}.csv").write_text(f"id,text\n{day}1,wind and sails\n{day}2,garlic {day}\n")
+    call = ("predict", model, drops, "--out", out, "--only-new", "--drop-missing")
+    bowspark.json(*call)
+    for file in drops.iterdir():
+        file.unlink()
+    (drops / name).write_text("id,text\n")
+    staying = ["mon1", "mon2"] * (name == "new.csv") + ["tue1", "tue2"]
+    for _ in ("the night", "its retry"):
+        result = bowspark.json(*call)
+        assert (sorted(ids(out)), result["rows_missing"]) == (staying, len(staying))
+        assert "found no data where they came from" in result["notes"][-1]
+    (drops / name).write_text("id,text\nwed1,rain and fog\n")
+    assert (bowspark.json(*call)["rows_missing"], ids(out)) == (0, ["wed1"])

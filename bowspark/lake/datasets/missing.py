@@ -48,9 +48,12 @@ class Missing:
 
 
 def find_missing(
-    ledger: Ledger, corpus: Corpus, given: list[Given], where: tuple[str, ...]
+    ledger: Ledger, corpus: Corpus, given: list[Given], where: tuple[str, ...], rowless: set[str]
 ) -> Missing:
-    """Look for each input that the ledger records and that this call was not given."""
+    """Look for each input that the ledger records and that this call was not given.
+
+    `rowless` has the identities of the inputs that gave no row when they were read.
+    """
     named = {each.input.identity for each in given}
     # A table's log says which of its files are dead, and their rows need no flag to go.
     tables = tuple(f"{each.table.identity}/" for each in given if each.table)
@@ -65,7 +68,7 @@ def find_missing(
         if is_partition_of(corpus, where, old) and old.folder not in corpus.unread_folders:
             missing.deleted.add(own.identity)
     if paths := {own.identity for _, own in others if own.kind in ("file", "document")}:
-        _Search(corpus, given).sort(paths, missing)
+        _Search(corpus, [each for each in given if _has_data(each, rowless)]).sort(paths, missing)
     return missing
 
 
@@ -95,15 +98,19 @@ def is_partition_of(corpus: Corpus, where: tuple[str, ...], old: Contribution) -
     return is_same_query and old.inputs[0].identity == f"{corpus.sources[0].name}/{old.folder}"
 
 
+def _has_data(given: Given, rowless: set[str]) -> bool:
+    """Tell whether an input has rows. Without a footer to count them, only reading it shows."""
+    return any(
+        given.input.identity not in rowless if source.rows is None else source.rows > 0
+        for source in given.sources
+    )
+
+
 class _Search:
     """Looks for files by listing their folders, each once."""
 
-    def __init__(self, corpus: Corpus, given: list[Given]) -> None:
-        holders = {
-            posixpath.dirname(each.input.identity)
-            for each in given
-            if any(source.rows != 0 for source in each.sources)
-        }
+    def __init__(self, corpus: Corpus, found: list[Given]) -> None:
+        holders = {posixpath.dirname(each.input.identity) for each in found}
         with_data = {above for folder in holders for above in _upwards(folder)}
         roots = {_identity(root): root.resolved() for root in _searched(corpus)}
         self._searched = roots.keys() & with_data
