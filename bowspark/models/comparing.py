@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bowspark.errors import brief, listing
 from bowspark.features.labels import label_meaning
 from bowspark.models.metrics import ClassMetrics
 
@@ -35,6 +36,22 @@ def paired_labels(old: Sequence[Any], new: Sequence[Any]) -> list[tuple[Any, Any
     }
     taken = set(partners.values())
     return [(a, partners[a]) for a in old] + [(None, b) for b in new if b not in taken]
+
+
+def respelling_notes(old: Sequence[Any], new: Sequence[Any]) -> list[str]:
+    """Say which classes a new model spells otherwise, since that breaks queries by label."""
+    changes = [
+        f"{brief(a)!r} is now {brief(b)!r}"
+        for a, b in paired_labels(old, new)
+        if isinstance(a, str) and isinstance(b, str) and a != b
+    ]
+    if not changes:
+        return []
+    return [
+        f"This run spells classes otherwise than the one before: {listing(changes, 5)}. "
+        "Predictions that --only-new leaves keep the old spelling, until `predict` runs once with "
+        "--set output.only_new=false."
+    ]
 
 
 def paired_classes(

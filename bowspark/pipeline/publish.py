@@ -10,7 +10,7 @@ from bowspark.lake.leases import Lease, leased
 from bowspark.lake.runs.manifest import Manifest
 from bowspark.lake.runs.store import Pointer, Run, RunStore
 from bowspark.lake.storage import Location
-from bowspark.models.comparing import ClassChanges
+from bowspark.models.comparing import ClassChanges, respelling_notes
 from bowspark.pipeline.count import forget_other_sources
 from bowspark.pipeline.gate import objections
 from bowspark.pipeline.job import Job
@@ -34,6 +34,10 @@ class Outcome:
     classes: ClassChanges = field(default_factory=ClassChanges)  # Against the published run.
     pinned: str | None = None  # The run that a rollback keeps published.
     notes: list[str] = field(default_factory=list)
+
+    def with_notes(self, notes: list[str]) -> "Outcome":
+        """Add notes to those that it has."""
+        return replace(self, notes=self.notes + notes)
 
 
 def make_and_publish(job: Job, request: Request, store: RunStore, make: MakeRun) -> Outcome:
@@ -93,14 +97,14 @@ def publish(
         log.warning(f"The quality gate is not passed. {reason}")
 
     lease.renew()
-    outcome = Outcome(run, not found, was_published, held_back, classes=_class_changes(store, run))
+    outcome = _with_class_changes(Outcome(run, not found, was_published, held_back), store)
     # A repeated request may be judged otherwise. The published run's record stays as it is.
     is_judged_anew = not was_published and held_back != run.manifest.held_back
     try:
         if outcome.is_new or is_judged_anew:
             store.save(replace(run, manifest=replace(run.manifest, held_back=held_back)))
         if held_back:
-            outcome = replace(outcome, notes=[NOT_PURGED] * request.settings.runs.purge)
+            outcome = outcome.with_notes([NOT_PURGED] * request.settings.runs.purge)
             return _with_pointer(outcome, store.pointer(), store)
         pointer = store.publish(run.name, finished_before)
     finally:  # Only a look at the pointer tells on which side of the write an interruption fell.
@@ -108,7 +112,7 @@ def publish(
             job.progress.published(str(run.folder))
 
     if request.settings.runs.purge:
-        outcome = replace(outcome, notes=purge(store, cache, lease, run.name))
+        outcome = outcome.with_notes(purge(store, cache, lease, run.name))
     if keep := request.settings.runs.keep:
         store.prune(keep, lease)
     return _with_pointer(outcome, pointer, store)
@@ -127,11 +131,14 @@ def _names(pointer: Pointer | None, run: Run) -> bool:
     return pointer is not None and pointer.run == run.name
 
 
-def _class_changes(store: RunStore, run: Run) -> ClassChanges:
+def _with_class_changes(outcome: Outcome, store: RunStore) -> Outcome:
     current = next(store.good_runs(), None)
     if current is None or not current.manifest.labels:
-        return ClassChanges()
-    return ClassChanges.between(current.manifest.labels, run.manifest.labels)
+        return outcome
+    old, new = current.manifest.labels, outcome.run.manifest.labels
+    return replace(
+        outcome, classes=ClassChanges.between(old, new), notes=respelling_notes(old, new)
+    )
 
 
 def _with_pointer(outcome: Outcome, pointer: Pointer | None, store: RunStore) -> Outcome:
@@ -140,10 +147,10 @@ def _with_pointer(outcome: Outcome, pointer: Pointer | None, store: RunStore) ->
     is_in_the_way = not (outcome.is_published or outcome.held_back)
     if pointer and pointer.pinned:
         note = "Not published. " * is_in_the_way + rollback_note(store, pointer.run)
-        return replace(outcome, pinned=pointer.run, notes=[note])
+        return replace(outcome, pinned=pointer.run).with_notes([note])
     if pointer and is_in_the_way:
         note = f"Not published, because {pointer.run} started later and has been published."
-        return replace(outcome, notes=[note])
+        return outcome.with_notes([note])
     return outcome
 
 

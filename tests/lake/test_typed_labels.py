@@ -171,6 +171,7 @@ def test_a_new_file_changes_the_commonest_spelling(bowspark, embedded, tmp_path,
     assert result["labels"] == ["Cooking", "Sailing", "Weather"]
     assert result["files"] == {"read": 1, "reused": 1}
     assert (result["new_classes"], result["vanished_classes"]) == ([], [])
+    assert "'cooking' is now 'Cooking', 'sailing' is now 'Sailing'" in result["notes"][-1]
     embedded.train(lake, tmp_path / "fresh")
     assert_same_run(out, tmp_path / "fresh")
     (lake / "b.jsonl").unlink()
