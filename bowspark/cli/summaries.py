@@ -80,11 +80,16 @@ def show_evaluation(result: "Evaluation") -> None:
 def show_audit(result: "AuditResult") -> None:
     """Print the first rows of both rankings, and how often the model disagrees with a label."""
     if result.likely_wrong:
-        rows = [(r.id, r.label, r.prediction, f"{r.doubt:.3f}") for r in result.likely_wrong]
+        rows = [
+            (r.id, _labels(r.label), _labels(r.prediction), f"{r.doubt:.3f}")
+            for r in result.likely_wrong
+        ]
         table(("likely wrong", "label", "prediction", "doubt"), rows, left=(0, 1, 2))
         click.echo()
     if result.worth_labelling:
-        unlabelled = [(r.id, r.prediction, f"{r.doubt:.3f}") for r in result.worth_labelling]
+        unlabelled = [
+            (r.id, _labels(r.prediction), f"{r.doubt:.3f}") for r in result.worth_labelling
+        ]
         table(("worth labelling", "prediction", "doubt"), unlabelled, left=(0, 1))
         click.echo()
     say("Engine", result.engine)
@@ -137,6 +142,8 @@ def show_predictions(predictions: list[dict[str, Any]]) -> None:
     if "topic" in predictions[0]:
         table(("topic", "share"), rows)
         return
+    for row, found in zip(rows, predictions, strict=True):
+        row[0] = row[0] or _labels(found["prediction"])
     lists = {"top_labels": "likeliest", "probabilities": "probabilities"}
     more = [title for column, title in lists.items() if column in predictions[0]]
     table(("prediction", "probability", "known terms", *more), rows, left=(0, 3, 4))
@@ -161,6 +168,11 @@ def _cell(value: Any, form: str = "") -> str:
     if isinstance(value, list):
         return ", ".join(format(item, form) for item in value)
     return "" if value is None else format(value, form)
+
+
+def _labels(value: Any) -> str:
+    """Format a label or a list of them for a table, where an empty list must not look like null."""
+    return "(none)" if value == [] else _cell(value)
 
 
 def show_class_words(classes: "list[ClassWords]") -> None:

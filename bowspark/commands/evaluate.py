@@ -18,6 +18,7 @@ from bowspark.models.model import Model
 from bowspark.models.objective import judged_by
 from bowspark.models.tally import GroupMetrics
 from bowspark.pipeline.job import Planner, run_job
+from bowspark.pipeline.label_kind import joined_label_hint
 from bowspark.pipeline.measure import quote, score_corpus
 from bowspark.progress import Progress, Timed
 from bowspark.report import Report
@@ -89,6 +90,8 @@ def _evaluate(
         )
     job.progress.counted(rows=scored.rows.read)
     notes = corpus.notes + _overlap_notes(scored.overlap, corpus, run.manifest)
+    if run.manifest.is_multilabel and not separator and (unseen := scored.metrics.unseen_labels):
+        notes += filter(None, [joined_label_hint([*loaded.labels, *unseen])])
     if report:
         page = Report(
             title=f"Evaluation of {run.name}",

@@ -21,6 +21,9 @@ from bowspark.arrays import Ints, Mask, as_mask, offsets_of, whole
 from bowspark.errors import InputError, brief, listing
 
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?", re.ASCII)
+INDICATOR_REMEDY = (
+    "as rows of an indicator matrix do. Give each row a list of the labels that it has."
+)
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,11 @@ def label_meaning(label: Any) -> Any:
     if (word := folded(label)) in ("true", "false"):
         return word == "true"
     return Decimal(word) if _NUMBER.fullmatch(word) else word
+
+
+def are_flags(labels: pa.Array) -> bool:
+    """Tell whether the labels are 0 and 1 and nothing else, in any spelling."""
+    return set(map(label_meaning, labels.unique().drop_null().to_pylist())) == {0, 1}
 
 
 def _as_label(value: Any, kind: pa.DataType, alike: list[Any]) -> Any:

@@ -103,6 +103,8 @@ class Votes:
             lacking = share - 0.5 if is_english else 0.5 - counts[previous] / voters
             if lacking < _MARGIN:
                 return LanguageChoice(previous, "kept from the published run in a near tie")
+        if share <= 0.5 < counts[leader] / len(votes):
+            return LanguageChoice("english", "taken since too few texts were recognised")
         if share <= 0.5:
             return LanguageChoice("english", "taken since no language has a majority")
         if winner != "none":

@@ -226,13 +226,15 @@ def _better_candidate(weighed: Weighed, labels: pa.Array, objective: Objective) 
         return svm
     objective = objective.settled(shared)
     of_svm, of_bayes = (Standing.of(objective, validation) for validation in shared)
+    weighted = "" if objective.settings.class_weights == "none" else ", with the class weights"
     note = (
-        f"On {rows:,} validation rows, the {METRIC_NAMES[objective.metric]} of the SVM is "
-        f"{of_svm.score:.1%}, and that of Naive Bayes {of_bayes.score:.1%}."
+        f"On {rows:,} validation row{'s' * (rows != 1)}{weighted}, the "
+        f"{METRIC_NAMES[objective.metric]} of the SVM is {of_svm.score:.1%}, and that of Naive "
+        f"Bayes {of_bayes.score:.1%}."
     )
     bayes_wins = of_bayes.leads(of_svm, _LEAD_THAT_BAYES_NEEDS)
     winner = _bayes_candidate(weighed, bayes) if bayes_wins else svm
-    return replace(winner, objective=objective, notes=(note,))
+    return replace(winner, objective=objective, notes=(note,) if len(labels) > 1 else ())
 
 
 def _objective(census: Census, settings: ModelSettings) -> Objective:

@@ -1,11 +1,12 @@
 """Find out whether a model is to give each row one label or several.
 
 The two kinds have different default terms, so the kind is needed before anything is counted, but
-only all rows can prove that none has several. So the first rows give a guess, and the census of
-the vocabulary step checks it.
+only all rows can prove that none has several. So the last run or the first rows give a guess, and
+the census of the vocabulary step checks it.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 from bowspark.errors import InputError, SeveralLabelsError, brief
 from bowspark.features.census import Census
 from bowspark.features.documents import Documents
-from bowspark.features.labels import RowLabels, label_meaning
+from bowspark.features.labels import INDICATOR_REMEDY, RowLabels, are_flags
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.runs.mllib_files import MOST_MLLIB_LABELS
 from bowspark.models.multilabel.calibration import LEAST_VALIDATED_ROWS
@@ -29,19 +30,47 @@ _SEPARATORS = ("|", ";", ",", "\t", "+", "/", " ")
 _LEAST_JOINED_LABELS = 2
 
 
+class OneLabelError(InputError):
+    """Rows that were guessed to have several labels turn out to have one each."""
+
+
 def with_label_kind(
-    job: Job, corpus: Corpus, settings: Settings, learn: Callable[[Settings], T]
+    job: Job,
+    corpus: Corpus,
+    settings: Settings,
+    learn: Callable[[Settings], T],
+    *,
+    had_several: bool = False,
 ) -> T:
-    """Call `learn` with the settings that suit the labels, and again if the guess was wrong."""
+    """Call `learn` with the settings that suit the labels, and again if the guess was wrong.
+
+    `had_several` says that the last run found several labels a row, and stored its counts so.
+    """
+
+    def learn_several() -> T:
+        return learn(ready_for_tasks(for_several_labels(settings)))
+
     asked = settings.model.multi_label
-    if asked is None and pa.types.is_list(corpus.schema.field("label").type):
-        if not (settings.input.label_separator or _begins_with_several(job, corpus, settings)):
-            try:
-                return learn(settings)
-            except SeveralLabelsError:
-                pass
-        asked = True
-    return learn(ready_for_tasks(for_several_labels(settings)) if asked else settings)
+    if asked is not None or not pa.types.is_list(corpus.schema.field("label").type):
+        return learn_several() if asked else learn(settings)
+    if settings.input.label_separator:
+        return learn_several()
+    if (had_several and _allow_several(settings)) or _begins_with_several(job, corpus, settings):
+        with suppress(OneLabelError):
+            return learn_several()
+        return learn(settings)
+    with suppress(SeveralLabelsError):
+        return learn(settings)
+    return learn_several()
+
+
+def _allow_several(settings: Settings) -> bool:
+    """Tell whether the settings suit several labels, since a mere guess must not refuse them."""
+    try:
+        for_several_labels(settings)
+    except InputError:
+        return False
+    return True
 
 
 def _begins_with_several(job: Job, corpus: Corpus, settings: Settings) -> bool:
@@ -60,12 +89,10 @@ def check_label_kind(census: Census, settings: Settings) -> None:
     if not len(census.classes()):
         raise InputError("Every training row has an empty list of labels. Check --label-col.")
     if settings.model.multi_label:
-        if "model.multi_label" not in settings.given and _are_indicators(census):
-            raise InputError(
-                "Most lists of labels hold both 0 and 1, as rows of an indicator matrix do. Give "
-                "each row a list of the labels that it has. If 0 and 1 are those, pass --set "
-                "model.multi_label=true."
-            )
+        is_asked = "model.multi_label" in settings.given
+        if census.has_one_label_a_row() and not (is_asked or settings.input.label_separator):
+            raise OneLabelError("Every row has one label. Pass --set model.multi_label=false.")
+        _refuse_indicators(census, is_asked=is_asked)
         return
     if not census.has_one_label_a_row():
         raise SeveralLabelsError(
@@ -76,10 +103,20 @@ def check_label_kind(census: Census, settings: Settings) -> None:
     check_metric(settings.model.metric, settings.model.positive, has_lists=False)
 
 
-def _are_indicators(census: Census) -> bool:
-    rows = census.rows()
-    are_flags = set(map(label_meaning, census.classes()["label"].to_pylist())) == {0, 1}
-    return are_flags and 2 * census.total("with_several") > rows.trained + rows.held_out
+def _refuse_indicators(census: Census, *, is_asked: bool) -> None:
+    """Raise if the lists may be rows of an indicator matrix, which reading cannot always tell."""
+    if not are_flags(census.classes()["label"]):
+        return
+    rows, with_both = census.rows(), census.total("with_several")
+    labelled = rows.trained + rows.held_out
+    if with_both == labelled:
+        raise InputError(f"Every list of labels holds both 0 and 1, {INDICATOR_REMEDY}")
+    # A matrix has no empty row, unless a few stand for missing ones.
+    if with_both and not is_asked and (not census.total("with_none") or 2 * with_both > labelled):
+        raise InputError(
+            f"The lists of labels hold only 0 and 1, {INDICATOR_REMEDY} If 0 and 1 are those, pass "
+            "--set model.multi_label=true."
+        )
 
 
 def several_label_notes(census: Census, validated_rows: int) -> list[str]:
@@ -95,6 +132,17 @@ def several_label_notes(census: Census, validated_rows: int) -> list[str]:
             f"{MOST_MLLIB_LABELS} labels. On Spark, use bowspark.ml.TextClassifierModel."
         )
     return notes
+
+
+def blank_label_notes(census: Census, settings: Settings) -> list[str]:
+    """Point out blank cells among joined labels, since joining an empty list gives just that."""
+    unlabelled = census.rows().unlabelled
+    if not (settings.input.label_separator and unlabelled) or census.total("with_none"):
+        return []
+    return [
+        f"Rows with a blank label are unlabelled, and were left out: {unlabelled:,}. If no label "
+        "applies to them, write [] in those cells, or the model will give labels too readily."
+    ]
 
 
 def joined_label_hint(labels: list[object]) -> str:

@@ -82,6 +82,8 @@ def publish(
     found = _equal_run(store, request.fingerprint())
     if found:  # A later run may have counted rows that have been erased since.
         forget_other_sources(job, request.corpus, cache)
+    elif newest := next(store.readable(), None):
+        request = replace(request, had_several_labels=newest.manifest.is_multilabel)
     folder = store.folder(lease.run)
     run = found or Run(folder, make(job, request, cache, folder))
     held_back = objections(job, request, cache, run, store)

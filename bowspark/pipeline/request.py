@@ -24,6 +24,7 @@ class Request:
     test: Corpus | None
     settings: Settings
     poll: LanguagePoll | None = None  # Where `text.language` is from, if the user left it to us.
+    had_several_labels: bool = False  # Whether the folder's newest run gives lists of labels.
 
     def in_language_of(self, poll: LanguagePoll) -> "Request":
         """Put the poll's present choice in the place of `text.language=auto`."""

@@ -25,7 +25,9 @@ from bowspark.settings import Settings
 def train(job: Job, request: Request, cache: CountCache, folder: Location) -> Manifest:
     """Turn labelled text into vectors and a classifier, and save them in a run's folder."""
     steps = partial(_train, job, request, cache, folder)
-    return with_label_kind(job, request.corpus, request.settings, steps)
+    return with_label_kind(
+        job, request.corpus, request.settings, steps, had_several=request.had_several_labels
+    )
 
 
 def _train(

@@ -18,6 +18,7 @@ from bowspark.models.topics import Topic
 from bowspark.pipeline.classifier import Fitted
 from bowspark.pipeline.count import CountedCorpus
 from bowspark.pipeline.job import Job
+from bowspark.pipeline.label_kind import blank_label_notes
 from bowspark.pipeline.measure import Measured, Scored
 from bowspark.pipeline.request import MODEL_SECTIONS, RESULT_SECTIONS, Request
 from bowspark.pipeline.tune import Tuned
@@ -69,6 +70,7 @@ def save_trained(
     usable, refit_notes = census.usable_rows(), []
     if scored.rows.held_out and not (request.test or census.rows().held_out):
         refit_notes = [f"Measured on {scored.rows.held_out:,} held-out rows, then trained on all."]
+    label_notes = fitted.notes + blank_label_notes(census, request.settings)
     in_test = Counter(scored.irregular if request.test else {})
     del in_test["filtered"]  # Those are training rows, or are counted with the training input.
     common = _manifest(job, request, folder, tuned.settings, counts, vocabulary)
@@ -82,7 +84,7 @@ def save_trained(
         leaderboard=tuned.leaderboard,
         classifier=fitted.description,
         metrics=scored.metrics,
-        notes=common.notes + fitted.notes + refit_notes + measured.notes,
+        notes=common.notes + label_notes + refit_notes + measured.notes,
     )
     _save_report(request, folder, fitted.model, manifest, measured)
     return manifest

@@ -88,7 +88,7 @@ def test_the_summary_says_what_was_taken(embedded, tmp_path):
     assert "english (taken since no language has a majority)" in mixed
     codes = [{"text": f"X{n}-{n * 7}", "label": n % 2} for n in range(40)]
     assert "english (taken since no language was recognised)" in said("codes", codes)
-    assert "english (taken since no language has" in said("few", codes + rows(german=3))
+    assert "english (taken since too few texts were" in said("few", codes + rows(german=3))
     assert "none (detected Polish, for which there is no stemmer)" in said("pl", rows(polish=20))
     assert {"do", "to", "bawiły"} <= set(terms(tmp_path / "pl"))
 

@@ -273,9 +273,76 @@ def test_a_few_rows_with_one_or_two_numeric_labels_are_learnt(labels):
         library.train(texts, labels=[[]] * 4, engine="embedded")
 
 
-def test_an_indicator_matrix_is_not_taken_for_the_labels_0_and_1():
+@pytest.mark.parametrize("options", [{}, {"multi_label": True}])
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        np.eye(3, dtype=int),
+        [[1, 0], [0, 0], [1, 1]],
+        [[1, 0], [0, 1], [1, 0]],
+        [[False, False, True], [False] * 3, [False] * 3],
+    ],
+)
+def test_an_indicator_matrix_is_not_taken_for_the_labels_0_and_1(matrix, options):
     with pytest.raises(library.InputError, match="indicator matrix"):
-        library.train(TEXTS, labels=np.eye(3, dtype=int), engine="embedded")
+        library.train(TEXTS, labels=matrix, holdout=0, engine="embedded", **options)
+
+
+def test_an_indicator_matrix_is_not_measured_on(bowspark, tmp_path, out):
+    library.train(TEXTS, out, labels=[[0, 2], [1], []], holdout=0, engine="embedded")
+    data = write(tmp_path / "flags.parquet", text=TEXTS, label=np.eye(3, dtype=int).tolist())
+    assert "indicator matrix" in bowspark.refusal("evaluate", out, data)
+    assert library.vectorize(data, engine="embedded").rows.read == 3  # It needs no labels.
+
+
+def test_lists_of_the_labels_0_and_1_are_learnt_where_they_cannot_be_a_matrix():
+    options = {"holdout": 0, "engine": "embedded"}
+    assert library.train(TEXTS, labels=[[0, 1], [1], []], **options).labels == [0, 1]
+    unclear = [[0, 1], [1], [0]]
+    with pytest.raises(library.InputError, match="multi_label=true"):
+        library.train(TEXTS, labels=unclear, **options)
+    assert library.train(TEXTS, labels=unclear, multi_label=True, **options).labels == [0, 1]
+
+
+def test_the_baseline_of_whole_lists_gives_no_label_where_most_rows_have_none(tagger):
+    rows = pd.DataFrame({"text": TEXTS + TEXTS[2:], "label": [*EXPECTED, []]})
+    assert library.evaluate(tagger, rows, engine="embedded").metrics.baseline_accuracy == 0.5
+
+
+def test_joined_labels_that_would_mislead_get_a_note(embedded, tagger, tmp_path, out):
+    rows = [row for row in tagged_rows(80) if row["label"] is not None]
+    frame = pd.DataFrame([row | {"label": "|".join(row["label"])} for row in rows])
+    frame.to_csv(csv := tmp_path / "joined.csv", index=False)
+    notes = embedded.train(csv, out, "--label-separator", "|")["notes"]
+    assert f"were left out: {(frame.label == '').sum()}. If no label" in " ".join(notes)
+    assert "--label-separator '|'" in embedded.json("evaluate", tagger, csv)["notes"][-1]
+
+
+def test_tables_tell_an_empty_list_from_no_prediction(embedded, tagger):
+    lines = embedded.call("predict", tagger, "--text", TEXTS[2], "--text", " ").out.splitlines()
+    assert [line.split()[0] for line in lines[1:]] == ["(none)", "0"]
+
+
+@pytest.mark.parametrize("options", [[], sets(model__classifier="nb")])
+def test_lists_that_begin_in_a_later_file_are_not_counted_again(embedded, tmp_path, out, options):
+    rows = [row | {"label": [row["label"]]} for row in made_up_rows(150)]
+    lake = write_days(tmp_path / "lake", rows)
+    late = write(lake / "day=8" / "part.parquet", tagged_rows(20))
+    embedded.train(lake, out)
+    write(lake / "day=9" / "part.parquet", id=["x"], text=TEXTS[1:2], label=EXPECTED[1:2])
+    assert embedded.train(lake, out)["files"] == {"read": 1, "reused": 4}
+
+    late.unlink()  # The last run's kind is only a guess.
+    again = embedded.train(lake, out, *options, status=3)
+    assert again["classifier"] == embedded.train(lake, tmp_path / "fresh", *options)["classifier"]
+    assert "thresholds" not in again["classifier"]
+
+
+def test_the_choice_of_a_classifier_says_when_its_figures_are_weighted():
+    options = {"classifier": "auto", "class_weights": {"cooking": 9}, "engine": "embedded"}
+    assert (
+        "rows, with the class weights, the" in library.train(made_up_rows(90), **options).notes[-1]
+    )
 
 
 def test_terms_count_a_row_under_each_of_its_labels(bowspark, embedded, tmp_path):

@@ -115,6 +115,7 @@ class Source:
     columns: dict[str, str] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)  # Values that are in a folder's name.
     label_separator: str | None = None  # What joins the labels in one cell.
+    refuses_indicators: bool = False  # Whether rows of an indicator matrix as labels are an error.
     exact_labels: bool | None = None  # As the setting has it.
     class_names: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By our column name.
     where: Test = True  # What is left of `--where` for each row to pass.

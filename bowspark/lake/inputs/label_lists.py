@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from bowspark.arrays import as_mask, nulled
-from bowspark.features.labels import RowLabels
+from bowspark.errors import InputError
+from bowspark.features.labels import INDICATOR_REMEDY, RowLabels, are_flags
 from bowspark.text.decoding import valid_strings
 
 # Turns plain values into labels of the corpus's type, and gives null for those that are none.
@@ -24,7 +25,12 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def label_lists(
-    values: pa.Array, clean: Clean, separator: str | None, *, are_lists: bool
+    values: pa.Array,
+    clean: Clean,
+    separator: str | None,
+    *,
+    are_lists: bool,
+    refuses_indicators: bool = False,
 ) -> pa.Array:
     """Give each row a list of distinct labels, or null if it is unlabelled.
 
@@ -38,7 +44,20 @@ def label_lists(
         labels = clean(values)
         return RowLabels.grouped(labels, np.arange(len(labels)), as_mask(labels.is_valid())).values
     rows = np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
-    return RowLabels.grouped(clean(lists.flatten()), rows, as_mask(lists.is_valid())).values
+    labels = clean(lists.flatten())
+    distinct = RowLabels.grouped(labels, rows, as_mask(lists.is_valid()))
+    if refuses_indicators and _are_indicators(lists, labels, distinct):
+        raise InputError(
+            f"The lists of labels are equally long and repeat 0 or 1, {INDICATOR_REMEDY}"
+        )
+    return distinct.values
+
+
+def _are_indicators(lists: pa.Array, labels: pa.Array, distinct: RowLabels) -> bool:
+    """Tell whether several lists of one length hold only 0 and 1, and repeat them."""
+    sizes = pc.list_value_length(lists).drop_null().to_numpy()
+    has_repeats = distinct.sizes().sum() < len(labels) - labels.null_count
+    return bool(has_repeats and len(sizes) > 1 and sizes.min() == sizes.max() and are_flags(labels))
 
 
 def _split(cells: pa.Array, separator: str) -> pa.Array:

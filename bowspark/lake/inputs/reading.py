@@ -139,7 +139,10 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
             meant = _as_meant(items, role, kind.value_type, source) if are_lists else items
             return _labels(meant, kind.value_type, trims=not are_lists)
 
-        return label_lists(values, clean, source.label_separator, are_lists=are_lists)
+        refuses = source.refuses_indicators and role == "label"
+        return label_lists(
+            values, clean, source.label_separator, are_lists=are_lists, refuses_indicators=refuses
+        )
 
     def classes(role: str, values: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
         if types.is_list(kind) and is_list(source.schema.field(name).type):

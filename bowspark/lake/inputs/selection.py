@@ -80,6 +80,8 @@ def plan_sources(
     taken = _OUR_COLUMNS | {name.lower() for name in wanted.keep if name not in keys}
     renamed = {key: f"input_{key}" if key.lower() in taken else key for key in keys}
     sources = [_with_columns(source, columns, renamed) for source in sources]
+    if wanted.label in ("needed", "if plain"):  # Elsewhere nothing depends on the labels.
+        sources = [replace(own, refuses_indicators=True) for own in sources]
     if settings.label_separator and {"label", GROUP} & columns.keys():
         sources = [replace(own, label_separator=settings.label_separator) for own in sources]
     if any("id" not in source.columns for source in sources):

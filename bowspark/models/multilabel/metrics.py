@@ -86,6 +86,7 @@ class ListedRows:
             rows=len(self.is_blank),
             answered=len(sizes),
             exact=int((2 * right == sizes).sum()),
+            without_labels=int((truth.sizes() == 0).sum()),
             among_top=int(answered.are_true(answered.likeliest, classes).sum()),
             products=Total(terms @ terms.T),
             bins=Total(confidence_bins(chosen.probabilities, is_right)),
@@ -105,6 +106,7 @@ class LabelTally(Composite):
     rows: int
     answered: int
     exact: int  # The rows whose whole list is right.
+    without_labels: int  # The answered rows to which no label applies.
     among_top: int  # The true labels that are among the ranked ones.
     # Of the numerator and the denominator that each row adds to micro-F1, for its variance.
     products: Total[Floats]
@@ -157,7 +159,7 @@ class LabelTally(Composite):
                 ConfidenceBin(round(c / n, 6), r / n, int(n)) for n, c, r in bins.T.tolist() if n
             ],
             coverage=self.answered / self.rows,
-            baseline_accuracy=float(alone[commonest] / answered),
+            baseline_accuracy=float(max(alone[commonest], self.without_labels) / answered),
             baseline_macro_f1=baseline_macro_f1,
             metric=classifier.metric,
             score=score,
