@@ -49,6 +49,7 @@ def test_the_http_service(model, tmp_path):
         with ThreadPoolExecutor(4) as pool:
             answers = list(pool.map(lambda text: post(port, [text]), texts))
         assert answers == [(200, [label]) for label in expected]
+        assert post(port, ["", texts[0], " \n"]) == (200, [None, expected[0], None])
         assert post(port, []) == (200, [])
         assert post(port, {"text": 1})[0] == 422
     finally:
