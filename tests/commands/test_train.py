@@ -15,7 +15,7 @@ ALL = ("--holdout", 0)
 def test_spark_equals_embedded(on_spark, embedded, lake, tmp_path):
     ours, theirs = on_spark.train(lake, tmp_path / "a"), embedded.train(lake, tmp_path / "b")
     assert (ours.pop("engine"), theirs.pop("engine")) == ("spark", "embedded")
-    assert ours | {"run": ""} == theirs | {"run": ""}
+    assert ours | {"run": "", "seconds": {}} == theirs | {"run": "", "seconds": {}}
     assert_same_run(tmp_path / "a", tmp_path / "b")
 
 
