@@ -129,6 +129,7 @@ def export(folder: str, target: str, model: bool, **given: Any) -> None:
 @options.inputs
 @options.out_or_file
 @options.keep
+@options.weight_col
 @options.metric
 @options.positive
 @options.partition_by

@@ -44,6 +44,9 @@ keep = setting(
 partition_by = setting(
     "--partition-by", "input.partition_by", "Partition a query by this column.", metavar="COLUMN"
 )
+weight_col = setting(
+    "--weight-col", "input.weight_col", "How much each row counts in training.", metavar="COLUMN"
+)
 overwrite = setting(
     "--overwrite", "output.overwrite", "Replace rows that would otherwise stay.", is_flag=True
 )

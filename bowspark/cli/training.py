@@ -37,6 +37,7 @@ _purge = setting("--purge", "runs.purge", "Then delete every other run, to erase
 )
 @setting("--refit/--no-refit", "training.refit", "Measure, then train on all rows.")
 @setting("--tune", "tune.enabled", "Search for better settings first.", is_flag=True)
+@options.weight_col
 @options.metric
 @options.positive
 @setting(

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from bowspark.errors import InputError, listing
 from bowspark.features.census import RowCounts
+from bowspark.features.documents import WEIGHT
 from bowspark.lake.count_cache import CountCache
 from bowspark.lake.datasets.dataset import Dataset, StagedFile, opened_dataset
 from bowspark.lake.datasets.ledger import Content, Contribution, DataFile, Ledger
@@ -62,7 +63,8 @@ def audit(inputs: Sequence[Any], out: str, settings: Settings, progress: Progres
 
     def work(planner: Planner) -> AuditResult:
         with opened_destination(planner, out, settings) as destination:
-            wanted = Wanted(label="needed", keep=settings.input.keep, stores_counts=True)
+            keep, weight = settings.input.keep, settings.input.weight_col
+            wanted = Wanted(label="needed", weight=weight, keep=keep, stores_counts=True)
             corpus = planner.open(inputs, wanted)
             destination.check_apart_from(corpus)
             claim(destination.folder, "audit", corpus.roots)
@@ -80,7 +82,8 @@ def _audit(
     job = planner.start([corpus], dataset.folder)
     prepared = prepare_audit(job, corpus, CountCache(dataset.scratch(), dataset.lease), settings)
     census, added = prepared.weighed.vocabulary.survey.census, prepared.auditor.schema()
-    names = output_names(corpus, ["label", *added.names]) | {"label": "label"}
+    own = {name: name for name in ("label", WEIGHT) if name in corpus.schema.names}
+    names = output_names(corpus, [*own, *added.names]) | own
     schema = pa.schema([*(field.with_name(names[field.name]) for field in corpus.schema), *added])
     sink = Sink(
         dataset.scratch() / "new", schema, corpus.partition_keys, corpus.writers_of_a_partition()

@@ -105,7 +105,7 @@ def train(
         if settings.input.test_where:
             corpus, tested = _open_both_sides(planner, inputs, settings.input)
         else:
-            corpus = planner.open(inputs, _LABELLED)
+            corpus = planner.open(inputs, _for_training(settings.input))
         if test:  # --where, --partition-by and --labels are about the training input.
             reading = replace(
                 settings.input, where=(), partition_by=None, labels=settings.input.test_labels
@@ -162,6 +162,10 @@ def topics(inputs: Sequence[Any], out: str, settings: Settings, progress: Progre
     return run_job(settings, [*inputs, out], progress, work)
 
 
+def _for_training(settings: InputSettings) -> Wanted:
+    return replace(_LABELLED, weight=settings.weight_col)
+
+
 def _open_both_sides(
     planner: Planner, inputs: Sequence[Any], settings: InputSettings
 ) -> tuple[Corpus, Corpus]:
@@ -169,7 +173,7 @@ def _open_both_sides(
     training = replace(settings, where=(*settings.where, all_but(settings.test_where)))
     testing = replace(settings, where=(*settings.where, *settings.test_where))
     try:
-        corpus = planner.open(inputs, _LABELLED, training)
+        corpus = planner.open(inputs, _for_training(settings), training)
         tested = planner.open(inputs, replace(_LABELLED, usual=corpus.column_names), testing)
     except NoMatchError as error:
         raise InputError(

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import Ints, as_mask
-from bowspark.features.documents import CountedDocuments
+from bowspark.arrays import Floats, Ints, as_mask
+from bowspark.features.documents import WEIGHT, CountedDocuments
 from bowspark.features.holdout import Split
 from bowspark.features.irregular import irregular_sums, irregular_totals
 from bowspark.features.sums import Sums
@@ -54,6 +54,8 @@ class Census(Composite):
             "with_none": labels.is_labelled() & (sizes == 0),
         }
         of_members = {"members": np.ones(len(cells)), "usable_members": cells > 0}
+        if WEIGHT in documents.rows.column_names:
+            of_members[WEIGHT] = documents.weights()
         table = _table(labels.first(), splits, of_rows | of_members)
         if (further := np.flatnonzero(rows[1:] == rows[:-1]) + 1).size:
             figures = {name: np.zeros(len(further)) for name in of_rows}
@@ -96,6 +98,11 @@ class Census(Composite):
         table = self._of(Split.TRAIN).select(["label", "members"]).drop_null()
         return table.rename_columns(["label", "rows"]).sort_by("label")
 
+    def class_totals(self) -> Floats:
+        """Add up the weights of each class's training rows. Without weights, that counts them."""
+        table = self._of(Split.TRAIN).filter(pc.field("label").is_valid()).sort_by("label")
+        return table[WEIGHT if WEIGHT in table.column_names else "members"].to_numpy().astype(float)
+
     def class_cells(self) -> Ints:
         """Count the stored counts in each class's training rows, in the order of the classes."""
         return self._of(Split.TRAIN).sort_by("label")["cells"].to_numpy()
@@ -124,5 +131,7 @@ class Census(Composite):
 
 
 def _table(labels: pa.Array, splits: Ints, figures: Mapping[str, Any]) -> pa.Table:
-    counts = {name: values.astype(np.int64) for name, values in figures.items()}
+    counts = {
+        n: values if n == WEIGHT else values.astype(np.int64) for n, values in figures.items()
+    }
     return pa.table({"label": labels, "split": splits, **counts})

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import Mask, whole
+from bowspark.arrays import Floats, Mask, whole
 from bowspark.errors import InputError
 from bowspark.features.counts import Counts, count_terms
 from bowspark.features.irregular import NO_IRREGULAR
@@ -20,13 +20,14 @@ MAX_DOCUMENT_BYTES = 200_000_000
 KEPT = "kept:"
 # The folder of each row's partition in our output.
 PARTITION = "bowspark:partition"
+WEIGHT = "weight"  # Our name for the column of `--weight-col`.
 
 
 @dataclass(frozen=True)
 class Documents:
     """A batch of texts, with the other columns of their rows.
 
-    `rows` has `source` (the file's key), PARTITION, `id`, and perhaps `label`.
+    `rows` has `source` (the file's key), PARTITION, `id`, and perhaps `label` and WEIGHT.
     """
 
     texts: pa.Array
@@ -57,6 +58,10 @@ class CountedDocuments:
         """Return each row's label."""
         return RowLabels.of(self.rows)
 
+    def weights(self) -> Floats:
+        """Return how much each row counts in training."""
+        return weights_of(self.rows)
+
     def has_terms(self) -> Mask:
         """Say which rows have at least one term."""
         return np.diff(self.counts.matrix.indptr) > 0
@@ -70,6 +75,13 @@ class CountedDocuments:
         if keep.all():
             return self
         return CountedDocuments(self.counts.filter(keep), self.rows.filter(keep), self.irregular)
+
+
+def weights_of(rows: pa.Table) -> Floats:
+    """Return how much each row counts in training. Without `--weight-col`, each counts once."""
+    if WEIGHT not in rows.column_names:
+        return np.ones(len(rows))
+    return whole(rows[WEIGHT]).fill_null(0).to_numpy()
 
 
 def count_documents(

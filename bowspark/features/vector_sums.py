@@ -25,7 +25,7 @@ def vector_sums(
     """Sum each group's vectors, as a matrix of the vocabulary's terms by groups.
 
     `columns` has the vocabulary's column, or -1, for each of the counts' columns. `members` has a
-    row for each group, with an entry for each row of the counts that is in it.
+    row for each group, with the weight of each row of the counts that is in it.
     """
     if vectorizer.vocabulary.is_hashed:  # Terms that share a bucket add up before any weighing.
         columns, targets = np.unique(columns, return_inverse=True)
@@ -34,9 +34,10 @@ def vector_sums(
     groups = np.repeat(np.arange(members.shape[0]), np.diff(members.indptr))
     # A dense sum costs little for each cell, but as much again for each column.
     is_large = np.bincount(groups, rows.sizes[members.indices], members.shape[0]) > len(columns)
-    parts = [rows.dense_sum(g, members[g].indices) for g in np.flatnonzero(is_large).tolist()]
+    parts = [rows.dense_sum(g, members[g]) for g in np.flatnonzero(is_large).tolist()]
     in_small = ~is_large[groups]
-    parts += rows.sparse_sums(groups[in_small], members.indices[in_small], members.shape[0])
+    small = (groups[in_small], members.indices[in_small], members.data[in_small])
+    parts += rows.sparse_sums(*small, members.shape[0])
     own_columns, groups, sums = map(np.concatenate, zip(*parts, strict=True))
     sums *= rows.idf.take(own_columns)
     kept = sums != 0
@@ -53,19 +54,20 @@ class _Rows:
         self.idf = vectorizer.idf.take(columns) * self._is_known
         self._in_norm = self.idf**2 if vectorizer.weighting.norm == "l2" else abs(self.idf)
 
-    def dense_sum(self, group: int, rows: Ints) -> tuple[Ints, Ints, Floats]:
+    def dense_sum(self, group: int, members: csr_matrix) -> tuple[Ints, Ints, Floats]:
         """Add up the rows of one large group."""
         total = np.zeros(len(self.idf))
-        for _, frequencies, scales in self._chunks(rows):
-            total += frequencies.T @ scales
+        for chunk, frequencies, scales in self._chunks(members.indices):
+            total += frequencies.T @ (scales * members.data[chunk])
         columns = np.flatnonzero(total != 0)
         return columns, np.full(len(columns), group), total[columns]
 
     def sparse_sums(
-        self, groups: Ints, rows: Ints, group_count: int
+        self, groups: Ints, rows: Ints, weights: Floats, group_count: int
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Add up the rows of any number of small groups. A cell may come more than once."""
         for chunk, frequencies, scales in self._chunks(rows):
+            scales *= weights[chunk]
             places = (groups[chunk], np.arange(len(scales)))
             sums = (csr_matrix((scales, places), (group_count, len(scales))) @ frequencies).tocoo()
             yield sums.col, sums.row, sums.data

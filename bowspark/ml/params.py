@@ -51,7 +51,7 @@ class StageParams(Params):
 
 def _declare(kind: type[StageParams], columns: dict[str, str], sections: tuple[str, ...]) -> None:
     kind._COLUMNS = columns
-    kind._KEYS = {_camel(key): key for key in KINDS if key.partition(".")[0] in sections}
+    kind._KEYS = {_camel(key): key for key in KINDS if key.startswith(sections)}
     docs = {name: f"the name of the {name.removesuffix('Col')} column" for name in columns}
     docs |= {name: f"{key}: {describe(KINDS[key])}" for name, key in kind._KEYS.items()}
     for name, doc in (docs | {"preset": "accurate, or the defaults of sklearn or mllib"}).items():
@@ -77,13 +77,13 @@ class ClassifierParams(StageParams):
         self._setDefault(predictionAs="auto")
 
 
-_FEATURES = ("text", "vocabulary", "weighting")
+_FEATURES = ("text.", "vocabulary.", "weighting.")
 _OUTPUTS = ("prediction", "rawPrediction", "probability", "predictedLabel", "labelIndex")
 _declare(VectorizerParams, {"inputCol": "text", "outputCol": "features"}, _FEATURES)
 _declare(
     ClassifierParams,
     {"inputCol": "text", "labelCol": "label", **{f"{name}Col": name for name in _OUTPUTS}},
-    (*_FEATURES, "model"),
+    (*_FEATURES, "model.", "input.weight_col"),
 )
 _add_param(
     ClassifierParams,

@@ -58,9 +58,10 @@ def on_shared_rows(
     _, in_first, in_second = np.intersect1d(first_keys, second_keys, return_indices=True)
     classes = first.classes[in_first]
     # A row is in both as often as in the sample that takes its class less often.
-    shared = np.bincount(classes, minlength=first.scores.shape[1])
+    own = first.row_weights()[in_first]
+    shared = np.bincount(classes, own, first.scores.shape[1])
     represented = np.bincount(first.classes, first.row_weights(), len(shared))
-    weights = represented[classes] / shared[classes]
+    weights = own * represented[classes] / shared[classes]
     return (
         Validation(first.scores[in_first], classes, weights),
         Validation(second.scores[in_second], classes, weights),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from bowspark.arrays import Ints, Mask
+from bowspark.arrays import Floats, Ints, Mask
 from bowspark.features.counts import sparse_rows
 
 
@@ -18,6 +18,19 @@ def one_hot(classes: Ints, class_count: int) -> csr_matrix:
 
 
 @dataclass(frozen=True)
+class Distinct:
+    """The number of one row for each set of duplicates, with the set's size and total weight."""
+
+    rows: Ints
+    copies: Ints
+    weights: Floats
+
+    def take(self, places: Ints) -> "Distinct":
+        """Keep the sets at these places."""
+        return Distinct(self.rows[places], self.copies[places], self.weights[places])
+
+
+@dataclass(frozen=True)
 class Examples:
     """Training rows. `targets` has a column for each class, with a 1 where the row has it."""
 
@@ -25,13 +38,22 @@ class Examples:
     targets: csr_matrix
     text_hashes: Ints
     copies: Ints  # How many equal rows each one stands for.
+    weights: Floats  # The sum of those rows' weights, which is above zero.
 
     @classmethod
-    def of(cls, vectors: csr_matrix, targets: csr_matrix, text_hashes: Ints) -> "Examples":
+    def of(
+        cls,
+        vectors: csr_matrix,
+        targets: csr_matrix,
+        text_hashes: Ints,
+        weights: Floats | None = None,
+    ) -> "Examples":
         """Make examples of these rows, in single precision, which halves what solvers move."""
         values = vectors.data.astype(np.float32, copy=False)
         single = sparse_rows(values, vectors.indices, vectors.indptr, vectors.shape[1])
-        return cls(single, targets, text_hashes, np.ones(len(text_hashes), np.int64))
+        copies = np.ones(len(text_hashes), np.int64)
+        weights = copies.astype(float) if weights is None else weights
+        return cls(single, targets, text_hashes, copies, weights)
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -43,6 +65,7 @@ class Examples:
             vstack([part.targets for part in parts], format="csr"),
             np.concatenate([part.text_hashes for part in parts]),
             np.concatenate([part.copies for part in parts]),
+            np.concatenate([part.weights for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -55,11 +78,10 @@ class Examples:
 
     def filter(self, rows: Mask | Ints) -> "Examples":
         """Keep the chosen rows, given as a mask or by their numbers."""
-        return Examples(
-            self.vectors[rows], self.targets[rows], self.text_hashes[rows], self.copies[rows]
-        )
+        chosen = (self.vectors[rows], self.targets[rows], self.text_hashes[rows])
+        return Examples(*chosen, self.copies[rows], self.weights[rows])
 
-    def distinct_rows(self) -> tuple[Ints, Ints]:
+    def distinct_rows(self) -> Distinct:
         """Number one row for each pair of text and targets, and count the copies of each.
 
         They come in the order of their hashes, which no layout of the input changes.
@@ -70,16 +92,20 @@ class Examples:
         hashes, labels = self.text_hashes[order], labels[order]
         is_first = np.ones(len(order), bool)
         is_first[1:] = (hashes[1:] != hashes[:-1]) | (labels[1:] != labels[:-1])
-        copies = np.bincount(np.cumsum(is_first) - 1, self.copies[order])
-        return order[is_first], copies.astype(np.int64)
+        sets = np.cumsum(is_first) - 1
+        copies = np.bincount(sets, self.copies[order]).astype(np.int64)
+        weights = np.bincount(sets, self.weights[order]).astype(float)
+        return Distinct(order[is_first], copies, weights)
 
-    def take_distinct(self, rows: Ints, copies: Ints) -> "Examples":
+    def take_distinct(self, distinct: Distinct) -> "Examples":
         """Keep some of the rows that `distinct_rows` found, with the copies that it counted."""
-        return Examples(self.vectors[rows], self.targets[rows], self.text_hashes[rows], copies)
+        rows = distinct.rows
+        chosen = (self.vectors[rows], self.targets[rows], self.text_hashes[rows])
+        return Examples(*chosen, distinct.copies, distinct.weights)
 
     def distinct(self) -> "Examples":
         """Make one row of each set of duplicates, and sort the rows by hash."""
-        return self.take_distinct(*self.distinct_rows())
+        return self.take_distinct(self.distinct_rows())
 
 
 @dataclass(frozen=True)

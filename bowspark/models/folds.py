@@ -28,7 +28,7 @@ class OutOfFold:
     scores: Floats  # A row for each text and a column for each class.
     targets: csr_matrix
     text_hashes: Ints
-    weights: Floats  # Below 1 where a rare class was sampled more often than the others.
+    weights: Floats  # The relative row weights, less where a rare class was sampled more often.
 
     @classmethod
     def empty(cls, class_count: int) -> "OutOfFold":
@@ -68,6 +68,7 @@ class Folds:
 
     count: int
     shares: Shares
+    mean_weight: float = 1.0  # Of the training rows.
 
     @classmethod
     def of(cls, count: int, rows: int, class_rows: Floats, most_rows: float = np.inf) -> "Folds":
@@ -87,6 +88,7 @@ class Folds:
     def scored(self, rows: Examples, scores: Floats) -> OutOfFold:
         """Pair a fold's rows with their scores."""
         weights = self.shares.common / self.shares.of_rows(rows.targets)
+        weights *= rows.weights / rows.copies / self.mean_weight  # Duplicates count once.
         return OutOfFold(scores, rows.targets, rows.text_hashes, weights)
 
 

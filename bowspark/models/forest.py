@@ -115,7 +115,7 @@ def grow_forest(trees: int, class_weights: Floats, rows: Examples) -> ForestScor
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(trees, n_jobs=-1, random_state=0)
-    forest.fit(rows.vectors, rows.classes, rows.copies * class_weights[rows.classes])
+    forest.fit(rows.vectors, rows.classes, rows.weights * class_weights[rows.classes])
     grown = [Tree.of_scikit_learn(tree.tree_) for tree in forest.estimators_]
     spread = np.eye(len(class_weights))[forest.classes_]  # A class may have no row here.
     return ForestScorer.of([replace(t, class_weights=t.class_weights @ spread) for t in grown])

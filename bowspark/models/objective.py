@@ -78,7 +78,7 @@ class Objective:
     settings: ModelSettings
     metric: str
     positive: int | None  # The class that F1 and average precision are of.
-    class_rows: Floats
+    class_rows: Floats  # Each row counts by its weight.
     class_weights: Floats
     ignored: tuple[int, ...] = ()  # The classes for whose sake the default gave up accuracy.
 
@@ -89,13 +89,18 @@ class Objective:
         labels: list[Any],
         class_rows: Floats,
         class_weights: Floats | None = None,
+        class_totals: Floats | None = None,
     ) -> "Objective":
-        """Read the objective from the settings. `auto` is accuracy until it is `settled`."""
+        """Read the objective from the settings. `auto` is accuracy until it is `settled`.
+
+        Where rows have weights, `class_totals` has their sum in each class.
+        """
         metric = "accuracy" if settings.metric == "auto" else settings.metric
         positive = positive_class(settings.positive, labels, class_rows)
         _check_has_positive(metric, positive, labels)
         weights = np.ones(len(labels)) if class_weights is None else class_weights
-        return cls(settings, metric, positive, class_rows, weights)
+        totals = class_rows if class_totals is None else class_totals
+        return cls(settings, metric, positive, totals, weights)
 
     @property
     def needs_validation(self) -> bool:

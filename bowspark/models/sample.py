@@ -1,8 +1,10 @@
 """A bounded sample of training rows that does not depend on their order or layout."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, vstack
 
 from bowspark.arrays import Floats, Ints, Mask
@@ -82,27 +84,36 @@ class Sample:
     classes: Ints
     text_hashes: Ints
     copies: Ints
+    weights: Floats  # The sum of those copies' row weights.
 
     @classmethod
     def of(
-        cls, vectors: csr_matrix, classes: Ints, text_hashes: Ints, copies: Ints | None = None
+        cls,
+        vectors: csr_matrix,
+        classes: Ints,
+        text_hashes: Ints,
+        copies: Ints | None = None,
+        weights: Floats | None = None,
     ) -> "Sample":
         """Make a sample of these rows, in which duplicates become one row with a count."""
         order = np.lexsort((classes, text_hashes))
         classes, text_hashes = classes[order], text_hashes[order]
         is_first = np.ones(len(order), bool)
         is_first[1:] = (text_hashes[1:] != text_hashes[:-1]) | (classes[1:] != classes[:-1])
-        totals = np.bincount(np.cumsum(is_first) - 1, None if copies is None else copies[order])
+        groups = np.cumsum(is_first) - 1
+        counts = np.bincount(groups, None if copies is None else copies[order])
+        totals = counts if weights is None else np.bincount(groups, weights[order])
         distinct = (vectors[order[is_first]], classes[is_first], text_hashes[is_first])
-        return cls(*distinct, totals.astype(np.int64))
+        return cls(*distinct, counts.astype(np.int64), totals.astype(float))
 
     def merge(self, other: "Sample") -> "Sample":
         vectors = vstack([self.vectors, other.vectors], format="csr")
-        columns = zip(*((p.classes, p.text_hashes, p.copies) for p in (self, other)), strict=True)
+        columns = zip(self._columns(), other._columns(), strict=True)
         return Sample.of(vectors, *map(np.concatenate, columns))
 
     def filter(self, rows: Mask) -> "Sample":
         """Keep the chosen rows."""
-        return Sample(
-            self.vectors[rows], self.classes[rows], self.text_hashes[rows], self.copies[rows]
-        )
+        return Sample(self.vectors[rows], *(column[rows] for column in self._columns()))
+
+    def _columns(self) -> list[NDArray[Any]]:
+        return [self.classes, self.text_hashes, self.copies, self.weights]

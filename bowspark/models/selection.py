@@ -66,7 +66,8 @@ def choose(
     parts = list(folds(sample, evidence, shares))
     classes = np.concatenate([fold.classes for fold in parts])
     hashes = np.concatenate([fold.text_hashes for fold in parts])
-    weights = sample_weights(shares, classes)
+    row_weights = np.concatenate([fold.row_weights for fold in parts])
+    weights = sample_weights(shares, classes) * row_weights / row_weights.mean()
 
     def validation_of(option: Choice) -> Validation:
         # Rounded, so that the order in which tasks added up cannot decide a tie.
@@ -88,14 +89,15 @@ class Fold:
 
     def __init__(self, rows: Sample, evidence: Evidence) -> None:
         self.classes, self.text_hashes = rows.classes, rows.text_hashes
+        self.row_weights = rows.weights / rows.copies  # Duplicates are validated on once.
         class_count = len(evidence.class_rows)
         self._absent = rows.vectors.getnnz(axis=0) == 0
         self._all_sums = evidence.sums
         columns = (np.cumsum(~self._absent) - 1)[rows.vectors.indices]
         present = np.flatnonzero(~self._absent)
         vectors = sparse_rows(rows.vectors.data, columns, rows.vectors.indptr, len(present))
-        copies = (rows.copies.astype(float), (rows.classes, np.arange(len(rows.classes))))
-        own = (csr_matrix(copies, (class_count, len(rows.classes))) @ vectors).tocoo()
+        weights = (rows.weights, (rows.classes, np.arange(len(rows.classes))))
+        own = (csr_matrix(weights, (class_count, len(rows.classes))) @ vectors).tocoo()
         sums = evidence.sums[present]  # The only dense copy: with many classes it is large.
         sums[own.col, own.row] = np.maximum(sums[own.col, own.row] - own.data, 0)
         # A term that only these rows have would not be in the vocabulary of a real fit.
@@ -104,7 +106,7 @@ class Fold:
         self._evidence = Evidence(
             sums if known.all() else sums[known],
             np.maximum(evidence.class_weights - np.bincount(own.row, own.data, class_count), 0),
-            evidence.class_rows - np.bincount(rows.classes, rows.copies, class_count),
+            evidence.class_rows - np.bincount(rows.classes, rows.weights, class_count),
             max(evidence.terms - int((~known).sum()), 1),
             evidence.row_weights,
         )
@@ -124,9 +126,9 @@ def folds(sample: Sample, evidence: Evidence, shares: Floats) -> Iterator[Fold]:
 
     That holds too for each class that was topped up, and so may be in the sample whole.
     """
-    overall = sample.copies.sum() / evidence.class_rows.sum()
+    overall = sample.weights.sum() / evidence.class_rows.sum()
     share = shares[shares > shares.min()].max(initial=overall)
-    count = int(np.ceil(_FOLDS * share))
+    count = int(np.ceil(_FOLDS * share - _ROUNDING))
     numbers = groups_of(sample.text_hashes) % max(count, 1)
     for number in np.unique(numbers):
         yield Fold(sample.filter(numbers == number), evidence)

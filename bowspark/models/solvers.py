@@ -29,12 +29,12 @@ def work_of_a_pass(cells: int, columns: int) -> int:
     return cells * (columns + 8)
 
 
-def class_sums(vectors: csr_matrix, targets: csr_matrix, copies: Ints) -> Floats:
+def class_sums(vectors: csr_matrix, targets: csr_matrix, weights: Floats) -> Floats:
     """Add up the rows of each class, into a row for each term and a column for each class.
 
     The sums have the precision of the vectors.
     """
-    counted = targets.multiply(copies[:, None]).astype(vectors.dtype)
+    counted = targets.multiply(weights[:, None]).astype(vectors.dtype)
     if targets.shape[1] <= _FEW_CLASSES:  # Then the dense product is several times as fast.
         return vectors.T @ counted.toarray()
     return (counted.T.tocsr() @ vectors).T.toarray(order="C")
@@ -188,11 +188,11 @@ class _Fit:
         self.terms, self._vectors = _without_unused_terms(rows.vectors)
         columns, weights = problem.columns, problem.class_weights
         self._targets = rows.targets[:, -columns:]
-        self._row_costs = rows.copies * (cost_factor * usual_cost / problem.settings.strength)
+        self._row_costs = rows.weights * (cost_factor * usual_cost / problem.settings.strength)
         self._positive_costs = weights.astype(float) if problem.several_labels else np.ones(columns)
         if not problem.several_labels:
             self._row_costs *= weights[rows.classes]
-        self._scales = self._squared_scales(problem, rows.copies)
+        self._scales = self._squared_scales(problem, rows.weights)
         self._lengths = self._squared_lengths()
         self.weights = np.zeros((len(self.terms), columns), np.float32)
         self.bias = np.full(columns, problem.first_bias)
@@ -262,7 +262,7 @@ class _Fit:
             return self._with_values(squares) @ self._scales
         return row_sums(squares, self._vectors.indptr).astype(np.float32)[:, None]
 
-    def _squared_scales(self, problem: Problem, copies: Ints) -> Singles:
+    def _squared_scales(self, problem: Problem, row_weights: Floats) -> Singles:
         """Find the squared factor on each term's value for each class, if the classifier has any.
 
         They come from this fit's own rows, so that a row that is left out cannot shape them.
@@ -271,13 +271,13 @@ class _Fit:
         if problem.settings.classifier not in _SCALED or not vectors.nnz:
             return np.zeros((0, problem.columns), np.float32)
         presence = self._with_values(np.ones(vectors.nnz, np.float32))
-        inside = class_sums(presence, self._targets, copies)
-        scales = log_count_ratios(inside, presence.T @ copies.astype(np.float32))
+        inside = class_sums(presence, self._targets, row_weights)
+        scales = log_count_ratios(inside, presence.T @ row_weights.astype(np.float32))
         if problem.ratio_sizes is not None:  # NB-SVM turns each term's size into its ratio.
             scales /= np.maximum(problem.ratio_sizes[self.terms], 1e-6)[:, None]
         scales **= 2
         if problem.ratio_sizes is None:  # The rows' mean length stays as it is.
-            mass = self._with_values(vectors.data**2).T @ np.ones(len(copies), np.float32)
+            mass = self._with_values(vectors.data**2).T @ np.ones(len(row_weights), np.float32)
             usual = np.einsum("t,tk->k", mass, scales, dtype=float) / max(mass.sum(), 1e-12)
             scales *= (_RATIO_SHARE / np.maximum(usual, 1e-12)).astype(np.float32)
             scales += 1 - _RATIO_SHARE

@@ -26,22 +26,27 @@ class Trials:
     """Distinct texts with their targets and folds, and their counts under each text setting."""
 
     def __init__(
-        self, texts: pa.Array, targets: csr_matrix, class_weights: Floats, shares: Shares
+        self,
+        texts: pa.Array,
+        targets: csr_matrix,
+        row_weights: Floats,
+        class_weights: Floats,
+        shares: Shares,
     ) -> None:
         """Prepare a sample that has these shares of the training rows.
 
         A class that was topped up is weighed back down, in the fits and in their validation.
         """
         self.class_weights = class_weights * shares.common / shares.by_class
-        rows = Examples.of(csr_matrix((len(texts), 1)), targets, text_hashes(texts))
-        distinct, copies = rows.distinct_rows()
-        self.texts, self.rows = texts.take(distinct), rows.take_distinct(distinct, copies)
-        self.class_rows = self.rows.targets.T @ copies.astype(float)
-        plan = Folds.of(FOLDS, len(texts), self.class_rows)
+        rows = Examples.of(csr_matrix((len(texts), 1)), targets, text_hashes(texts), row_weights)
+        distinct = rows.distinct_rows()
+        self.texts, self.rows = texts.take(distinct.rows), rows.take_distinct(distinct)
+        self.class_rows = self.rows.targets.T @ distinct.weights
+        plan = Folds.of(FOLDS, len(texts), self.rows.targets.T @ distinct.copies.astype(float))
         # The sample and its folds choose rows by the same bits of the hash.
-        self.plan = replace(plan, shares=plan.shares.within(shares))
+        self.plan = replace(plan, shares=plan.shares.within(shares), mean_weight=row_weights.mean())
         self.fold_of = self.plan.numbers(self.rows)
-        sizes = (copies[self.fold_of == number].sum() for number in range(FOLDS))
+        sizes = (distinct.copies[self.fold_of == number].sum() for number in range(FOLDS))
         self.folds = [n for n, size in enumerate(sizes) if can_validate(size, len(texts))]
         self._counted: dict[TextSettings, tuple[Vocabulary, csr_matrix]] = {}
 
@@ -67,8 +72,8 @@ class Trials:
             presence = sparse_rows(
                 np.ones(counts.nnz), counts.indices, counts.indptr, len(vocabulary)
             )
-            inside = class_sums(presence, self.rows.targets, self.rows.copies)
-            ratios = log_count_ratios(inside, presence.T @ self.rows.copies)
+            inside = class_sums(presence, self.rows.targets, self.rows.weights)
+            ratios = log_count_ratios(inside, presence.T @ self.rows.weights)
             vectorizer = replace(vectorizer, idf=ratio_sizes(ratios))
         return Trial(
             self, vectorizer.weigh(counts), Problem.of(model, self.class_weights, vectorizer)
@@ -92,13 +97,12 @@ class Trial:
     def bayes(self, fold: int, options: list[Choice]) -> list[OutOfFold]:
         """Score a fold with each of these choices of Naive Bayes."""
         held = self._rows.filter(self._trials.fold_of == fold)
-        others = Fold(
-            Sample(held.vectors, held.classes, held.text_hashes, held.copies), self._evidence
-        )
+        sample = Sample(held.vectors, held.classes, held.text_hashes, held.copies, held.weights)
+        others = Fold(sample, self._evidence)
         return [self._trials.plan.scored(held, others.scores(option)) for option in options]
 
     @cached_property
     def _evidence(self) -> Evidence:
         rows, trials = self._rows, self._trials
-        sums = class_sums(rows.vectors, rows.targets, rows.copies)
+        sums = class_sums(rows.vectors, rows.targets, rows.weights)
         return Evidence.of(sums, trials.class_rows, trials.class_weights)

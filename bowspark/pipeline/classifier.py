@@ -240,20 +240,29 @@ def _better_candidate(weighed: Weighed, labels: pa.Array, objective: Objective) 
 def _objective(census: Census, settings: ModelSettings) -> Objective:
     classes = census.classes()
     labels, rows = classes["label"].to_pylist(), classes["rows"].to_numpy().astype(float)
-    return Objective.of(settings, labels, rows, class_weights(settings.class_weights, labels, rows))
+    totals = census.class_totals()
+    if weightless := [label for label, total in zip(labels, totals, strict=True) if not total]:
+        raise InputError(
+            f"Every training row of {listing(map(brief, weightless))} has a weight of zero. Give "
+            "some of them more, or leave those rows out."
+        )
+    weights = class_weights(settings.class_weights, labels, totals)
+    return Objective.of(settings, labels, rows, weights, totals)
 
 
 def training_examples(labels: pa.Array, batch: VectorBatch) -> Examples:
     """Take a batch's training rows, with their targets among these labels."""
     targets = batch.documents.labels().indicator(labels)
     hashes = batch.documents.column("text_hash").to_numpy()
-    return Examples.of(batch.weighted.vectors, targets, hashes).filter(batch.splits == Split.TRAIN)
+    rows = Examples.of(batch.weighted.vectors, targets, hashes, batch.documents.weights())
+    return rows.filter((batch.splits == Split.TRAIN) & (rows.weights > 0))
 
 
 def training_size(census: Census) -> TrainingSize:
     """Say how many rows and stored counts train, and how many rows each class has."""
     rows, cells = (census.total(name, Split.TRAIN) for name in ("rows", "cells"))
-    return TrainingSize(rows, cells, census.classes()["rows"].to_numpy().astype(float))
+    class_rows = census.classes()["rows"].to_numpy().astype(float)
+    return TrainingSize(rows, cells, class_rows, census.class_totals().sum() / class_rows.sum())
 
 
 def _validation_shares(census: Census) -> Floats:

@@ -50,7 +50,7 @@ def cross_fit(job: Job, weighed: Weighed, fitted: Fitted, settings: ModelSetting
     count = (
         _LEAST_FOLDS if settings.multi_label else max(_LEAST_FOLDS, min(affordable, _MOST_FOLDS))
     )
-    weights = class_weights(settings.class_weights, labels.to_pylist(), size.class_rows)
+    weights = class_weights(settings.class_weights, labels.to_pylist(), census.class_totals())
     if fitted.naive_bayes:
         sums, rows = _sums_by_fold(weighed, labels, count)
         _check_spread(rows.sum(axis=1))
@@ -94,7 +94,7 @@ class _Part(Composite):
     """One stripe of the sums of each fold and class, or else the rows of each."""
 
     stripe: Stripe | None = None
-    rows: Total[Ints] | None = None
+    rows: Total[Floats] | None = None
 
 
 def _sums_by_fold(weighed: Weighed, labels: pa.Array, count: int) -> tuple[Floats, Floats]:
@@ -103,7 +103,7 @@ def _sums_by_fold(weighed: Weighed, labels: pa.Array, count: int) -> tuple[Float
     rows = required(parts.pop(_ROWS_KEY).rows).value
     sums = ClassSums(len(weighed.vocabulary.terms), count * len(labels))
     sums.fill((number, required(part.stripe)) for number, part in parts.items())
-    return sums.totals.reshape(-1, count, len(labels)), rows.reshape(count, -1).astype(float)
+    return sums.totals.reshape(-1, count, len(labels)), rows.reshape(count, -1)
 
 
 def _parts(labels: pa.Array, count: int, blocks: Iterator[Block]) -> Iterator[tuple[int, _Part]]:
@@ -111,9 +111,9 @@ def _parts(labels: pa.Array, count: int, blocks: Iterator[Block]) -> Iterator[tu
         classes = block.documents.labels().class_numbers(labels)
         folds = fold_numbers(block.documents.column("text_hash").to_numpy(), count)
         rows = np.flatnonzero(classes >= 0)
-        cells = (np.ones(len(rows)), ((folds * len(labels) + classes)[rows], rows))
+        cells = (block.documents.weights()[rows], ((folds * len(labels) + classes)[rows], rows))
         members = csr_matrix(cells, (count * len(labels), len(classes)))
-        yield _ROWS_KEY, _Part(rows=Total(members.getnnz(axis=1).astype(np.int64)))
+        yield _ROWS_KEY, _Part(rows=Total(members @ np.ones(len(classes))))
         for number, stripe in block.sums(members):
             yield number, _Part(stripe)
 

@@ -7,7 +7,7 @@ shard is fitted on the driver. Of a larger one, each shard is fitted where the s
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from math import ceil
@@ -47,6 +47,12 @@ class TrainingSize:
     rows: int
     cells: int  # The rows' stored counts.
     class_rows: Floats
+    mean_weight: float = 1.0
+
+    def folds(self, count: int, most_rows: float = np.inf) -> Folds:
+        """Plan this many folds of the rows, of at most about `most_rows` in all."""
+        plan = Folds.of(count, self.rows, self.class_rows, most_rows)
+        return replace(plan, mean_weight=self.mean_weight)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def solve(
     if shards > 1:
         return _by_shards(problem, rows, shards, _cheap_fold(size), validates)
     affordable = _WORK_FOR_FOLDS // max(work_of_a_pass(size.cells, problem.columns), 1)
-    folds = Folds.of(min(max(affordable, 1), FOLDS) * validates, size.rows, size.class_rows)
+    folds = size.folds(min(max(affordable, 1), FOLDS) * validates)
     return _in_memory(problem, _gathered(rows), folds)
 
 
@@ -88,7 +94,7 @@ def shard_count(size: TrainingSize, columns: int) -> int:
 def _cheap_fold(size: TrainingSize) -> Folds:
     """Plan one fold that is small enough to bring to the driver."""
     most_rows = _MOST_HELD_CELLS * size.rows / max(size.cells, 1)
-    return Folds.of(1, size.rows, size.class_rows, most_rows)
+    return size.folds(1, most_rows)
 
 
 def _gathered(rows: Batches[Examples]) -> Examples:
@@ -168,14 +174,12 @@ def _dealt(
         numbers = _shard_numbers(batch.text_hashes, shards)
         if fold:
             numbers[fold.numbers(batch) >= 0] = shards
-        rows, copies = batch.distinct_rows()
-        order, bounds = np.argsort(numbers[rows]), offsets_of(np.bincount(numbers[rows]))
+        distinct = batch.distinct_rows()
+        numbers = numbers[distinct.rows]
+        order, bounds = np.argsort(numbers), offsets_of(np.bincount(numbers))
         for number, (start, stop) in enumerate(pairwise(bounds)):
             if len(own := order[start:stop]):
-                yield (
-                    number,
-                    _Shard([batch.take_distinct(rows[own], copies[own])], number == shards),
-                )
+                yield number, _Shard([batch.take_distinct(distinct.take(own))], number == shards)
 
 
 def _shard_numbers(text_hashes: Ints, shards: int) -> Ints:
@@ -208,8 +212,7 @@ def _forest(
     mllib = rows.mllib(table, _MLLIB_ROWS)
     if mllib is None or problem.classes == 1:
         count = FOLDS if size.rows <= _FEW_ROWS_FOR_A_FOREST else 1
-        folds = Folds.of(count * validates, size.rows, size.class_rows)
-        return _in_memory(problem, _gathered(rows), folds)
+        return _in_memory(problem, _gathered(rows), size.folds(count * validates))
     scored = OutOfFold.empty(problem.classes)
     if validates:
         fold = _cheap_fold(size)
@@ -225,7 +228,7 @@ def _forest(
 def _mllib_table(problem: Problem, rows: Examples) -> pa.Table:
     columns = (
         rows.classes.astype(float),
-        problem.class_weights[rows.classes],
+        rows.weights * problem.class_weights[rows.classes],
         vector_column(rows.vectors.astype(float)),
     )
     return pa.table(columns, _MLLIB_ROWS.names)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.arrays import whole
-from bowspark.features.documents import Documents, checked_texts
+from bowspark.features.documents import WEIGHT, Documents, checked_texts, weights_of
 from bowspark.features.holdout import Holdout
 from bowspark.features.labels import RowLabels
 from bowspark.features.text_hashes import text_hashes
@@ -68,11 +68,12 @@ def tune(job: Job, corpus: Corpus, settings: Settings) -> Tuned:
         return Tuned(settings)
     targets = labels.indicator(pa.array(names, labels.flat().type))
     class_rows = np.array([size.label_rows[name] for name in names], float)
-    weights = class_weights(model.class_weights, names, class_rows, checked=False)
-    trials = Trials(whole(rows["text"]), targets, weights, shares)
+    totals = np.array([size.label_weights[name] for name in names], float)
+    weights = class_weights(model.class_weights, names, totals, checked=False)
+    trials = Trials(whole(rows["text"]), targets, weights_of(rows), weights, shares)
     if not trials.folds:
         return Tuned(settings)
-    objective = Objective.of(model, names, class_rows, weights)
+    objective = Objective.of(model, names, class_rows, weights, totals)
     threads = min(usable_cores(), _MOST_THREADS)
     leaderboard = Search(trials, settings, objective, threads, size.longest).leaderboard()
     best = with_values(settings, leaderboard[0].changes)
@@ -88,12 +89,14 @@ class _Size:
     longest: int  # Of all rows, and not only those for training.
     label_rows: Counter[Any]
     label_bytes: Counter[Any]
+    label_weights: Counter[Any]
     most_labels: int  # Past this they will be refused, so no more are gathered.
 
     def merge(self, other: "_Size") -> "_Size":
         if len(self.label_rows) <= self.most_labels:
             self.label_rows.update(other.label_rows)
             self.label_bytes.update(other.label_bytes)
+            self.label_weights.update(other.label_weights)
         return replace(
             self,
             rows=self.rows + other.rows,
@@ -103,11 +106,12 @@ class _Size:
 
     def with_labels_merged(self, merges: Merges) -> "_Size":
         """Add up the spellings of each label, and drop the markers of a missing one."""
-        merged = replace(self, label_rows=Counter(), label_bytes=Counter())
+        merged = replace(self, label_rows=Counter(), label_bytes=Counter(), label_weights=Counter())
         for label, rows in self.label_rows.items():
             if (name := merges.get(label, label)) is not None:
                 merged.label_rows[name] += rows
                 merged.label_bytes[name] += self.label_bytes[label]
+                merged.label_weights[name] += self.label_weights[label]
         return merged
 
     def shares(self, labels: list[Any]) -> Shares:
@@ -131,8 +135,9 @@ class _Rows:
 def _training_rows(holdout: Holdout, documents: Documents) -> pa.Table:
     texts, _ = checked_texts(documents)
     hashes, labels = text_hashes(texts), RowLabels.of(documents.rows)
-    table = pa.table({"text": texts, "label": labels.values, "hash": hashes})
-    return table.filter(labels.is_labelled() & ~holdout.holds(hashes))
+    weights = weights_of(documents.rows)
+    table = pa.table({"text": texts, "label": labels.values, "hash": hashes, WEIGHT: weights})
+    return table.filter(labels.is_labelled() & ~holdout.holds(hashes) & (weights > 0))
 
 
 def _size(holdout: Holdout, max_classes: int, documents: Documents) -> _Size:
@@ -140,13 +145,14 @@ def _size(holdout: Holdout, max_classes: int, documents: Documents) -> _Size:
     labels, lengths = RowLabels.of(training), pc.binary_length(training["text"]).to_numpy()
     encoded = labels.flat().dictionary_encode()
     names, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    label_rows, label_bytes = (
-        Counter(dict(zip(names, np.bincount(codes, each).astype(int).tolist(), strict=True)))
-        for each in (None, lengths[labels.flat_rows()])
+    label_rows, label_bytes, label_weights = (
+        Counter(dict(zip(names, np.bincount(codes, each).tolist(), strict=True)))
+        for each in (None, lengths[labels.flat_rows()], weights_of(training)[labels.flat_rows()])
     )
     longest = pc.max(pc.binary_length(documents.texts)).as_py() or 0
     most_labels = max_classes * _SPELLINGS_OF_A_LABEL
-    return _Size(len(training), int(lengths.sum()), longest, label_rows, label_bytes, most_labels)
+    by_label = (label_rows, label_bytes, label_weights)
+    return _Size(len(training), int(lengths.sum()), longest, *by_label, most_labels)
 
 
 def _sample(
@@ -157,4 +163,5 @@ def _sample(
     labels = renamed(RowLabels.of(rows), renaming(merges))
     targets = labels.indicator(pa.array(names, labels.flat().type))
     is_taken = labels.is_labelled() & sampled(rows["hash"].to_numpy(), shares.of_rows(targets))
-    return _Rows(pa.table({"text": rows["text"], "label": labels.values}).filter(is_taken))
+    table = pa.table({"text": rows["text"], "label": labels.values, WEIGHT: rows[WEIGHT]})
+    return _Rows(table.filter(is_taken))

@@ -164,24 +164,24 @@ def _class_parts(
     labels: pa.Array, shares: Floats | None, blocks: Iterator[Block]
 ) -> Iterator[tuple[int, _ClassPart]]:
     for block in blocks:
-        trains = block.splits == Split.TRAIN
+        weights = block.documents.weights() * (block.splits == Split.TRAIN)
         members = block.documents.labels().indicator(labels).T.tocsr()
-        members.data *= trains[members.indices]
+        members.data *= weights[members.indices]
         members.eliminate_zeros()
         for number, stripe in block.sums(members):
             yield number, _ClassPart(stripe)
-        if shares is not None and (sample := _sample(block, labels, shares)):
+        if shares is not None and (sample := _sample(block, labels, shares, weights)):
             yield _SAMPLE_KEY, _ClassPart(sample=sample)
 
 
-def _sample(block: Block, labels: pa.Array, shares: Floats) -> Sample | None:
+def _sample(block: Block, labels: pa.Array, shares: Floats, weights: Floats) -> Sample | None:
     classes = block.documents.labels().class_numbers(labels)
     hashes = block.documents.column("text_hash").to_numpy()
-    rows = (block.splits == Split.TRAIN) & sampled(hashes, shares[classes])
+    rows = (weights > 0) & sampled(hashes, shares[classes])
     if not rows.any():
         return None
     vectors = block.weighted(block.documents.counts.matrix[rows]).vectors
-    return Sample.of(vectors, classes[rows], hashes[rows])
+    return Sample.of(vectors, classes[rows], hashes[rows], weights=weights[rows])
 
 
 def _joined(parts: dict[int, _ClassPart], sums: ClassSums) -> Floats:

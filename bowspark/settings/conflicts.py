@@ -14,7 +14,7 @@ PRESENCE = {
     "weighting.norm": "none",
     "weighting.ngram_weight": 1.0,
 }
-_ONLY_FOR_SOME = ("input.keep", "input.test_labels", "input.test_where")
+_ONLY_FOR_SOME = ("input.keep", "input.test_labels", "input.test_where", "input.weight_col")
 _INPUT = tuple(key for key in KINDS if key.startswith("input.") and key not in _ONLY_FOR_SOME)
 _TEXT = ("preset", "text.")
 _RUN = (
@@ -44,13 +44,23 @@ _WITH_A_MODEL = (
 
 # The keys that each command uses, or their starts. Every command takes Spark's too.
 _USED = {
-    "train": (*_RUN, "input.test_", "model.", "training.", "tune.", "report.", *_TRAIN_GATES),
+    "train": (
+        *_RUN,
+        "input.test_",
+        "input.weight_col",
+        "model.",
+        "training.",
+        "tune.",
+        "report.",
+        *_TRAIN_GATES,
+    ),
     "vectorize": (*_RUN, "training.vectors"),
     "topics": (*_RUN, "topics."),
     "audit": (
         *_INPUT,
         *_TEXT,
         "input.keep",
+        "input.weight_col",
         "vocabulary.",
         "weighting.",
         "model.",

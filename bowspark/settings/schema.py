@@ -49,6 +49,7 @@ class InputSettings:
     text_col: tuple[str, ...] = ()
     label_col: str | None = None
     id_col: str | None = None
+    weight_col: str | None = None
     where: tuple[str, ...] = ()
     test_where: tuple[str, ...] = ()
     partition_by: str | None = None

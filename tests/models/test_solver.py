@@ -66,10 +66,10 @@ def converging(monkeypatch):
 )
 def test_weights_equal_scikit_learns(converging, name, theirs):
     rows = examples(np.arange(300) % 2, noise=0.2)
-    rows = replace(rows, copies=np.random.default_rng(0).integers(1, 4, 300))
+    rows = replace(rows, weights=np.random.default_rng(0).uniform(0.5, 4, 300))
     weighted = replace(problem(name, strength=2), class_weights=np.array([1, 2.5]))
     ours = fit_linear(weighted, rows)
-    costs = rows.copies * weighted.class_weights[rows.classes]
+    costs = rows.weights * weighted.class_weights[rows.classes]
     theirs.fit(with_bias(rows.vectors), 2 * rows.classes - 1, sample_weight=costs)
     assert np.append(ours.weights[:, 1], ours.bias[1]) == pytest.approx(
         theirs.coef_.ravel(), abs=0.01

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, Literal
 
 from bowspark.errors import InputError, listing, suggestion
-from bowspark.features.documents import KEPT
+from bowspark.features.documents import KEPT, WEIGHT
 from bowspark.lake.inputs.corpus import Source
 from bowspark.lake.inputs.label_lists import is_list
 from bowspark.lake.inputs.names import (
@@ -32,6 +32,7 @@ class Wanted:
     """What a command needs of its input, beside the text and an id."""
 
     label: Literal["needed", "if there", "if plain", "no"] = "no"
+    weight: str | None = None  # The column that says how much each row counts in training.
     keep: Sequence[str] = ()
     keeps_all: bool = False
     group: str | None = None
@@ -52,7 +53,8 @@ def is_text(role: str) -> bool:
 
 def header_names(settings: InputSettings, wanted: Wanted) -> set[str]:
     """Return the names by which a header can be told from a row of data."""
-    given = [*settings.text_col, settings.label_col, settings.id_col, *wanted.usual.values()]
+    given = [*settings.text_col, settings.label_col, settings.id_col, wanted.weight]
+    given += wanted.usual.values()
     names = [part for name in given if name for part in (name, *name.split(","))]
     return {simplified(n) for n in (*names, *TEXT_NAMES, "label", "id") if not n.strip().isdigit()}
 
@@ -62,7 +64,8 @@ def given_names(settings: InputSettings, wanted: Wanted) -> list[str]:
     texts = [part.strip() for name in settings.text_col for part in name.split(",")]
     tested = [comparison.column for comparison in comparisons_in(parse_where(settings.where))]
     single = (settings.label_col, settings.id_col, settings.partition_by, wanted.group)
-    return [*texts, *filter(None, single), *wanted.keep, *wanted.usual.values(), *tested]
+    named = filter(None, (*single, wanted.weight))
+    return [*texts, *named, *wanted.keep, *wanted.usual.values(), *tested]
 
 
 class ColumnChoice:
@@ -84,6 +87,8 @@ class ColumnChoice:
 
         if own := self._named("id", settings.id_col, self._data):
             self.columns["id"] = own
+        if wanted.weight:
+            self.columns[WEIGHT] = self._given(wanted.weight, "--weight-col", self._data)
         self._nested = _nested_columns(sources) if wanted.label != "no" else {}
         own = (
             self._named("label", settings.label_col, self._every) if wanted.label != "no" else None
@@ -98,6 +103,8 @@ class ColumnChoice:
             self._guess("label", self._label_candidates(takes_lists=must), must=must)
         if self.columns.get("label") in texts:
             raise InputError(f"{self.columns['label']} is both text and label. Check --label-col.")
+        if wanted.weight and self.columns[WEIGHT] in (self.columns.get("label"), *texts):
+            raise InputError(f"{wanted.weight} is the text or the label. Check --weight-col.")
         if wanted.group:
             self.columns[GROUP] = self._given(wanted.group, "--by", self._every)
         self._keep(wanted)

@@ -13,7 +13,7 @@ from pyarrow import types
 
 from bowspark.arrays import Mask, nulled, string_bytes, whole
 from bowspark.errors import ChangedInputError, InputError
-from bowspark.features.documents import PARTITION, Documents
+from bowspark.features.documents import PARTITION, WEIGHT, Documents
 from bowspark.features.irregular import Irregular, irregular_table
 from bowspark.lake.inputs.accounting import changed_error
 from bowspark.lake.inputs.class_names import named_classes
@@ -24,6 +24,7 @@ from bowspark.lake.inputs.corpus import Source
 from bowspark.lake.inputs.label_columns import without_markers
 from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.layout import Opener, Part, Rows, Share
+from bowspark.lake.inputs.row_weights import row_weights
 from bowspark.lake.inputs.sources import naming
 from bowspark.lake.inputs.where import passing
 from bowspark.lake.spark_types import portable
@@ -181,8 +182,10 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
     table = {
         "source": np.full(size, source.key),
         PARTITION: pa.repeat(source.folder, size),
-        **{field.name: column(field.name, field.type) for field in schema},
+        **{field.name: column(field.name, field.type) for field in schema if field.name != WEIGHT},
     }
+    if WEIGHT in schema.names:
+        table[WEIGHT] = row_weights(batch, source, pa.table(table))
     return Documents(texts[0], pa.table(table), irregular_table(source.key, irregular))
 
 

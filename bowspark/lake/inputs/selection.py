@@ -12,6 +12,7 @@ from pyarrow import types
 
 from bowspark.arrays import table_from_bytes, table_to_bytes
 from bowspark.errors import InputError, listing, suggestion
+from bowspark.features.documents import WEIGHT
 from bowspark.lake.inputs.column_types import (
     check_tested_column,
     check_text_column,
@@ -28,6 +29,7 @@ from bowspark.lake.inputs.label_columns import label_reading, with_class_names
 from bowspark.lake.inputs.members import with_members
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.inputs.reading import passing_rows, sample_values
+from bowspark.lake.inputs.row_weights import check_weight_column
 from bowspark.lake.inputs.sources import naming
 from bowspark.lake.inputs.where import (
     SQL_HINT,
@@ -71,6 +73,9 @@ def plan_sources(
             sources = with_class_names(sources, role, name, usual)
         if is_text(role):
             check_text_column(sources, name)
+        elif role == WEIGHT:
+            check_weight_column(sources, name)
+            kinds[role] = pa.float64()
         elif role == "label" or (
             role == GROUP and wanted.group_may_be_list and has_lists(sources, name, settings)
         ):
@@ -78,6 +83,7 @@ def plan_sources(
         else:
             kinds[role] = shared_type(sources, role, name)
     taken = _OUR_COLUMNS | {name.lower() for name in wanted.keep if name not in keys}
+    taken |= kinds.keys() & {WEIGHT}
     renamed = {key: f"input_{key}" if key.lower() in taken else key for key in keys}
     sources = [_with_columns(source, columns, renamed) for source in sources]
     if wanted.label in ("needed", "if plain"):  # Elsewhere nothing depends on the labels.
