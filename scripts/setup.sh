@@ -14,11 +14,18 @@ find_python() {
   return 1
 }
 
+# stamp_of FOLDER PIP_ARGUMENT...: the file whose presence says that this was installed.
+stamp_of() {
+  local folder="$ROOT/$1"
+  shift
+  echo "$folder/.installed-$({ cat "$ROOT/pyproject.toml"; echo "$ROOT" "$@"; } | cksum | cut -d' ' -f1)"
+}
+
 # install_into FOLDER PIP_ARGUMENT...: does nothing when the same was installed before.
 install_into() {
   local folder="$ROOT/$1" python stamp
+  stamp="$(stamp_of "$@")"
   shift
-  stamp="$folder/.installed-$({ cat "$ROOT/pyproject.toml"; echo "$ROOT" "$@"; } | cksum | cut -d' ' -f1)"
   [ -e "$stamp" ] && return
   if [ ! -x "$folder/bin/pip" ]; then
     python="$(find_python)" || return 1
@@ -123,6 +130,8 @@ ensure_emulators() {
 # set_up [EXTRAS]
 set_up() {
   install_into .venv --editable ".${1:+[$1]}"
+  # Extras include the package, so a script that a test calls need not reinstall it under the others.
+  touch "$(stamp_of .venv --editable .)"
   ensure_java
   export PATH="$ROOT/.venv/bin:$PATH"
 }

@@ -1,11 +1,12 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from bowspark.progress import Progress
 from bowspark.settings import SparkSettings
-from tests.calling import Bowspark, process
+from tests.calling import ROOT, Bowspark, process
 from tests.lakes import CORPORA, made_up_rows, write_days
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -25,6 +26,16 @@ ENGINES = {
     "direct": ["--engine", "spark"],
     "dataframe": ["--engine", "spark", "--set", "spark.io=dataframe"],
 }
+# These share servers and an archive that take minutes to make.
+CLUSTER_TESTS = ("tests/clusters/", "tests/operations/test_cluster.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, keep tests that share fixtures in one process."""
+    for item in items:
+        group = "clusters" if item.nodeid.startswith(CLUSTER_TESTS) else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")
@@ -96,3 +107,15 @@ def model(tmp_path_factory):
         write_days(folder / "lake", made_up_rows(300)), folder / "m"
     )
     return folder / "m"
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    """What executors get. Building it takes a minute, which ARCHIVE spares one who reruns tests."""
+    file = Path(os.environ.get("ARCHIVE") or tmp_path_factory.mktemp("dist") / "env.tar.gz")
+    if not file.exists():
+        process(ROOT / "scripts/package", file)
+    names = process("tar", "-tf", file).stdout
+    assert "./bowspark/__init__.py" in names
+    assert "./pyspark/" not in names
+    return file

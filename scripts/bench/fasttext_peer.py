@@ -7,6 +7,7 @@ import argparse
 import random
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ import pyarrow.dataset as ds
 _THREADS = 2
 _FOR_LAKES = ("default", "pairs")
 _AUTOTUNE_SECONDS = 60
+_SEARCHES = 3
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {"minCount": 2},
     "pairs": {"minCount": 2, "wordNgrams": 2},
@@ -54,8 +56,19 @@ def train(data: Path, out: Path, recipe: str) -> None:
     with (out / "train.txt").open("w") as file:
         file.writelines(lines)
     if recipe == "autotune":
-        options = _autotuned(out, options)
-    fasttext.train_supervised(str(out / "train.txt"), **options).save_model(str(out / "model.bin"))
+        model = _autotuned_model(out, options)
+    else:
+        model = fasttext.train_supervised(str(out / "train.txt"), **options)
+    model.save_model(str(out / "model.bin"))
+
+
+def _autotuned_model(out: Path, options: dict[str, Any]) -> Any:
+    """Search and train. A search may settle on a rate that diverges, and is then made again."""
+    for seed in range(_SEARCHES):
+        with suppress(RuntimeError):  # "Encountered NaN."
+            found = _autotuned(out, options | {"seed": seed})
+            return fasttext.train_supervised(str(out / "train.txt"), **found)
+    raise RuntimeError(f"fastText diverged after each of {_SEARCHES} searches.")
 
 
 def _autotuned(out: Path, options: dict[str, Any]) -> dict[str, Any]:

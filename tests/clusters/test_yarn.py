@@ -1,7 +1,6 @@
 """scripts/submit on YARN, whose containers have a bare Python, with the lake on HDFS."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -35,15 +34,6 @@ CONF = SMALL_SPARK | {
     "spark.executor.cores": 2,
     "spark.executor.memory": "768m",
 }
-
-
-@pytest.fixture(scope="module")
-def archive(tmp_path_factory):
-    """Building it takes half a minute, which ARCHIVE spares one who reruns these tests."""
-    file = Path(os.environ.get("ARCHIVE") or tmp_path_factory.mktemp("dist") / "env.tar.gz")
-    if not file.exists():
-        process(ROOT / "scripts/package", file)
-    return file
 
 
 @pytest.fixture(scope="module")

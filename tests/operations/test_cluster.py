@@ -54,16 +54,6 @@ def master(tmp_path_factory):
         yield url
 
 
-@pytest.fixture(scope="module")
-def archive(tmp_path_factory):
-    file = tmp_path_factory.mktemp("dist") / "env.tar.gz"
-    process(ROOT / "scripts/package", file)
-    names = process("tar", "-tf", file).stdout
-    assert "./bowspark/__init__.py" in names
-    assert "./pyspark/" not in names
-    return file
-
-
 @pytest.fixture
 def bare_python(tmp_path):
     process(sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare")
