@@ -18,14 +18,12 @@ if TYPE_CHECKING:
     from bowspark.commands.train import TrainResult
     from bowspark.features.census import RowCounts
     from bowspark.models.explanations import ClassWords, Explanation, LabelExplanations
+    from bowspark.models.metrics import Metrics
     from bowspark.pipeline.datasets import DatasetResult, WrittenRows
 
 _MOST_LINES = 25
 _LISTED_PLACES = 10
 _NOT_DETAILS = ("name", "multi_label", "thresholds")
-if TYPE_CHECKING:
-    from bowspark.models.metrics import Metrics
-
 _MOST_CLASSES_IN_A_MATRIX = 8
 _LISTED_MISTAKES = 5
 
@@ -33,7 +31,7 @@ _LISTED_MISTAKES = 5
 def show_training(result: "TrainResult") -> None:
     """Print the summary of `train`, `vectorize` or `topics`."""
     if not result.changed:
-        click.echo("Nothing changed since this run was made, so nothing was published.")
+        click.echo("Nothing changed since this run was made, so no new run was needed.")
     if result.changed and result.leaderboard:
         _leaderboard(result)
     if result.changed and result.metrics:
@@ -61,7 +59,10 @@ def show_training(result: "TrainResult") -> None:
     _notes(result)
     if result.leaderboard:
         say("Settings", f"{result.run}/settings.toml")
-    say("Published" if result.published else "Kept", result.run)
+    if result.published:
+        say("Published", result.run)
+    else:
+        say("Held back" if result.held_back else "Kept", result.run)
 
 
 def show_evaluation(result: "Evaluation") -> None:
@@ -125,15 +126,22 @@ def show_applied(result: "ApplyResult") -> None:
         click.echo()
         say("Engine", result.engine)
         say("Rows", _rows(result.rows))
+        if unanswered := sum(summary.unanswered for summary in written):
+            have = "1 row has" if unanswered == 1 else f"{unanswered:,} rows have"
+            say("No answer", f"{have} a null prediction (the model was unsure, or the text blank)")
     if not result.is_single_file:  # That is written whole, and has no parts or earlier rows.
         _removed(result)
     if result.held_back:
-        say("Parts", f"{len(written):,} held back, so nothing was written")
+        say("Held back", f"{_partitions(written)}, so nothing was written")
     elif not result.is_single_file:
         others = len(result.partitions) - len(written)
-        say("Parts", f"{len(written):,} written, {others:,} up to date")
+        say("Written", _partitions(written) + f" ({others:,} up to date)" * bool(others))
     _notes(result)
     say("Output", result.out)
+
+
+def _partitions(summaries: "list[PartitionSummary]") -> str:
+    return f"{len(summaries):,} partition{'s' * (len(summaries) != 1)}"
 
 
 def show_predictions(predictions: list[dict[str, Any]]) -> None:
@@ -143,7 +151,10 @@ def show_predictions(predictions: list[dict[str, Any]]) -> None:
         table(("topic", "share"), rows)
         return
     for row, found in zip(rows, predictions, strict=True):
-        row[0] = row[0] or _labels(found["prediction"])
+        if found["prediction"] is None:
+            row[0] = "(blank text)" if found["probability"] is None else "(unsure)"
+        else:
+            row[0] = _labels(found["prediction"])
     lists = {"top_labels": "likeliest", "probabilities": "probabilities"}
     more = [title for column, title in lists.items() if column in predictions[0]]
     table(("prediction", "probability", "known terms", *more), rows, left=(0, 3, 4))

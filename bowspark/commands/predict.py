@@ -61,6 +61,7 @@ class PartitionSummary:
     changed: bool
     rows: int
     empty: int  # Rows without any term.
+    unanswered: int  # Rows with a null prediction: the text is blank, or the model abstained.
     invalid_utf8: int
     unknown_share: float  # A share of all the terms in its texts, repeats included.
     labels: list[LabelShare]  # Most often predicted first.
@@ -224,6 +225,7 @@ def _summary(folder: str, changed: bool, contributions: list[Contribution]) -> P
         changed=changed,
         rows=rows,
         empty=totals["empty"],
+        unanswered=totals["unanswered"],
         invalid_utf8=totals["invalid_utf8"],
         unknown_share=drift.unknown_share(totals),
         labels=[LabelShare(label, -times / scored) for times, label in labels],

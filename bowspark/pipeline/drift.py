@@ -44,6 +44,8 @@ def figure_counter(
     has_labels = "prediction" in made.column_names
     predictions = whole(made["prediction"]) if has_labels else pa.nulls(len(made), pa.int8())
     figures["predicted"] = RowLabels(predictions).is_labelled()
+    if has_labels:
+        figures["unanswered"] = ~figures["predicted"]
 
     def count(rows: slice) -> dict[str, int]:
         labels = Counter(RowLabels(predictions[rows]).flat().to_pylist())

@@ -96,7 +96,7 @@ def publish(
     if not found:
         run = replace(run, manifest=replace(run.manifest, seconds=job.progress.seconds()))
     for reason in held_back:
-        log.warning(f"The quality gate is not passed. {reason}")
+        log.warning(f"The quality gate holds this run back. {reason}")
 
     lease.renew()
     outcome = _with_class_changes(Outcome(run, not found, was_published, held_back), store)

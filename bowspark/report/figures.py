@@ -54,7 +54,9 @@ def headline_lines(metrics: Metrics) -> list[tuple[str, str]]:
     if metrics.coverage < 1:
         lines["Coverage"] = f"{metrics.coverage:.2%} of {metrics.rows:,} rows got a prediction"
     if metrics.top:
-        lines[f"Top {metrics.top}"] = f"{metrics.top_accuracy:.2%} have their label among those"
+        lines[f"Top {metrics.top}"] = (
+            f"{metrics.top_accuracy:.2%} of all rows have their label among the {metrics.top} best"
+        )
     return list(lines.items())
 
 
@@ -71,7 +73,9 @@ def _lines_for_lists(metrics: Metrics) -> list[tuple[str, str]]:
     if metrics.coverage < 1:
         lines["Coverage"] = f"{metrics.coverage:.2%} of {metrics.rows:,} rows got a prediction"
     if metrics.top:
-        lines[f"Top {metrics.top}"] = f"{metrics.top_accuracy:.2%} of the labels are among those"
+        lines[f"Top {metrics.top}"] = (
+            f"{metrics.top_accuracy:.2%} of the true labels are among a row's {metrics.top} best"
+        )
     return list(lines.items())
 
 

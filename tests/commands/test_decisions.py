@@ -247,6 +247,22 @@ def test_the_summary_and_the_report_set_the_figure_beside_its_baseline(embedded,
     assert all(title in page.read_text() for title in titles)
 
 
+def test_predict_says_which_rows_got_no_answer(embedded, model, tmp_path, out):
+    texts = [made_up_rows(1)[0]["text"], "xyzzy", " "]
+    options = [part for text in texts for part in ("--text", text)]
+    sure = ("--min-confidence", 0.6)
+    _, known, unknown, blank = embedded.call("predict", model, *options, *sure).out.splitlines()
+    assert not known.startswith("(")
+    assert unknown.startswith("(unsure)")
+    assert blank.startswith("(blank text)")
+
+    data = write(tmp_path / "new.parquet", text=texts)
+    assert "No answer 2 rows have" in embedded.call("predict", model, data, "--out", out, *sure).out
+    (stored,) = embedded.json("predict", model, data, "--out", out, *sure)["partitions"]
+    assert stored["unanswered"] == 2
+    assert "No answer" not in embedded.call("transform", model, data, "--out", tmp_path / "v").out
+
+
 def test_rows_that_all_go_unanswered_measure_as_nothing(embedded, model, tmp_path):
     blank = write(tmp_path / "blank.parquet", text=["", " "], label=["cooking", "sailing"])
     for metric in ("accuracy", "macro_f1", "f1", "average_precision"):

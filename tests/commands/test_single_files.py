@@ -76,4 +76,4 @@ def test_a_folder_with_a_files_name_stays_a_data_set(embedded, model, lake, tmp_
 def test_the_summary_of_a_file_has_no_parts_or_removed_rows(embedded, model, lake, tmp_path):
     for name, is_data_set in (("p.csv", False), ("p", True)):
         shown = embedded.call("predict", model, lake, "--out", tmp_path / name).out
-        assert ("Parts " in shown, "Removed " in shown) == (is_data_set, is_data_set)
+        assert ("Written " in shown, "Removed " in shown) == (is_data_set, is_data_set)

@@ -48,7 +48,7 @@ def test_a_failed_gate_changes_nothing(embedded, model, lake, out, gate):
     assert first | {"seconds": 0} == retry | {"seconds": 0}
     assert (first["changed"], first["rows_removed"], snapshot(out)) == (False, 0, before)
     assert [(own["partition"], own["rows"]) for own in first["partitions"]] == [("day=4", 200)]
-    assert "1 held back, so nothing was written" in embedded.call(*call).out
+    assert "Held back 1 partition, so nothing was written" in embedded.call(*call).out
 
     embedded.json(*call, "--set", f"gate.{gate}=1")
     assert (len(read(out)), embedded.json(*call)["changed"]) == (400, False)

@@ -37,6 +37,13 @@ def test_as_many_rows_with_less_to_learn_from(embedded, tmp_path, out, harm):
     assert embedded.train(data, out, *ACCEPT_LOSS)["published"]
 
 
+def test_the_summary_says_that_a_run_is_held_back(embedded, lake, out):
+    outcome = embedded.call("train", lake, "--out", out, "--min-accuracy", 1)
+    assert outcome.status == 3
+    assert outcome.out.splitlines()[-1].startswith(f"Held back {out}")
+    assert "The quality gate holds this run back. Accuracy" in outcome.err
+
+
 def test_days_that_the_shell_lists(bowspark, embedded, tmp_path, out):
     lake = write_days(tmp_path / "lake", ROWS, days=10)
     embedded.json("train", *lake.glob("day=*"), "--out", out)
