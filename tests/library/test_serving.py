@@ -12,6 +12,7 @@ import pytest
 import bowspark
 from tests.calling import ROOT, environment
 from tests.lakes import made_up_rows
+from tests.pages import BLOCK
 from tests.servers import (
     assert_loopback_only,
     free_port,
@@ -20,7 +21,6 @@ from tests.servers import (
     stop,
     wait_for,
 )
-from tests.test_docs import BLOCK
 
 
 def post(port, content):

@@ -14,6 +14,7 @@ import pytest
 
 from tests.calling import ROOT, environment, process, sets
 from tests.lakes import assert_same_run, current, made_up_rows, read, write_days
+from tests.pages import CLUSTER_GUIDE, run_page, write_banking77
 from tests.servers import free_port, stop, wait_for
 
 pytestmark = pytest.mark.slow
@@ -121,3 +122,13 @@ def test_executors_that_have_the_libraries_need_no_archive(
     process(*job, lake, "--out", tmp_path / "m", *sets(spark__io="direct"), env=env)
     embedded.train(lake, tmp_path / "local")
     assert_same_run(tmp_path / "m", tmp_path / "local")
+
+
+def test_the_nightly_guide_can_be_followed(corpora, master, tmp_path, monkeypatch):
+    defaults = tmp_path / "spark-conf/spark-defaults.conf"
+    defaults.parent.mkdir()
+    defaults.write_text("spark.ui.enabled false\nspark.driver.host 127.0.0.1\n")
+    write_banking77(corpora, tmp_path)
+    run_page(
+        CLUSTER_GUIDE, tmp_path, monkeypatch, MASTER=master, SPARK_CONF_DIR=str(defaults.parent)
+    )
