@@ -1,7 +1,7 @@
 """An unused column never matters. A used one keeps its values, or is refused by name."""
 
 import uuid
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -19,9 +19,9 @@ from tests.lakes import data_files, read
 
 pytestmark = pytest.mark.core_spark
 
-FIRST = datetime(1, 1, 1, tzinfo=UTC)
-LAST = datetime(9999, 12, 31, 23, 59, 59, 999_999, tzinfo=UTC)
-NOON = datetime(2026, 1, 2, 12, 0, 0, 123_456, tzinfo=UTC)
+FIRST = datetime(1, 1, 1, tzinfo=timezone.utc)
+LAST = datetime(9999, 12, 31, 23, 59, 59, 999_999, tzinfo=timezone.utc)
+NOON = datetime(2026, 1, 2, 12, 0, 0, 123_456, tzinfo=timezone.utc)
 NANOS = int(NOON.timestamp()) * 10**9 + 123_456_789
 UUID = uuid.UUID(int=2**127 + 1)
 

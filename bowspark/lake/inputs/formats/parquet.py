@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timezone
 from functools import lru_cache
 from typing import IO
 
@@ -41,7 +41,7 @@ _SPARKS_LOGICAL_TYPES = {"NONE", "STRING", "JSON", "ENUM", "INT", "DECIMAL", "DA
 _SPARKS_CODECS = {"UNCOMPRESSED", "SNAPPY", "GZIP", "ZSTD", "LZ4", "LZ4_RAW", "LZ4_HADOOP", "LZO"}
 # From these on, the calendar of Spark 2 agrees with everyone else's.
 _FIRST_COMMON_DATE = date(1582, 10, 15)
-_FIRST_COMMON_INSTANT = datetime(1900, 1, 1, tzinfo=UTC)
+_FIRST_COMMON_INSTANT = datetime(1900, 1, 1, tzinfo=timezone.utc)
 
 
 @dataclass(frozen=True, kw_only=True)
