@@ -13,7 +13,9 @@ log = logging.getLogger("bowspark")
 class Timed:
     """A job's result. Its `seconds`, by step and with a `total`, are filled in as the job ends."""
 
-    seconds: dict[str, float] = field(default_factory=dict, kw_only=True, compare=False)
+    seconds: dict[str, float] = field(  # The time of each step, and the `total`.
+        default_factory=dict, kw_only=True, compare=False
+    )
 
 
 @dataclass

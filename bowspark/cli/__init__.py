@@ -27,7 +27,8 @@ def bowspark() -> None:
       bowspark train lake/ --out model
       bowspark predict model --text "win a free prize"
 
-    Exit status: 0 done, 2 wrong settings or input, 3 held back by the quality gate, 1 otherwise.
+    `bowspark COMMAND --help` describes each command. The exit status is 0 on success, 2 for wrong
+    settings or input, 3 if a quality gate held the result back, and 1 for any other failure.
     """
 
 

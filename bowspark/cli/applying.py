@@ -15,17 +15,23 @@ if TYPE_CHECKING:
     from bowspark.progress import Progress
 
 
-@click.command()
+@options.command
 @options.model
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1)
 @click.option(
     "--out", metavar="PATH", help="A folder for the predictions, or a .csv or .jsonl file."
 )
 @click.option(
-    "--text", "texts", type=options.text, multiple=True, help="Score this text, in place of INPUT."
+    "--text",
+    "texts",
+    type=options.text,
+    multiple=True,
+    help="Score this text, in place of INPUT. May be repeated.",
 )
-@setting("--top", "predict.top", "Add the K likeliest labels.", type=int, metavar="K")
-@setting("--probabilities", "predict.probabilities", "Add every class's probability.", is_flag=True)
+@setting(
+    "--top", "predict.top", "Also give each row its K likeliest labels.", type=int, metavar="K"
+)
+@setting("--probabilities", "predict.probabilities", is_flag=True)
 @options.min_confidence
 @options.keep
 @options.partition_by
@@ -37,6 +43,9 @@ def predict(
     model: str, inputs: tuple[str, ...], out: str | None, texts: tuple[str, ...], **given: Any
 ) -> int:
     """Label text with a trained model, or give its topics with a run of `topics`.
+
+    MODEL is the --out folder of `train`, one run's folder, or an exported model. Give INPUT with
+    --out, or --text, or - to score each line of standard input.
 
     A rerun to the same --out scores only new and changed input, or all of it with a new model
     unless --only-new is given.
@@ -64,7 +73,7 @@ def predict(
     return 0
 
 
-@click.command()
+@options.command
 @options.model
 @options.inputs
 @options.out
@@ -75,7 +84,7 @@ def predict(
 @options.following
 @options.common
 def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> int:
-    """Make vectors in a model's frozen vocabulary.
+    """Make vectors in a model's vocabulary, which stays as it is.
 
     \b
     Example:
@@ -85,13 +94,11 @@ def transform(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> in
     return _apply(call, model, inputs, out, "transform")
 
 
-@click.command()
+@options.command
 @options.model
 @options.inputs
 @options.out_or_file
-@setting(
-    "--top", "keywords.top", "Keywords for each document. [default: 10]", type=int, metavar="K"
-)
+@setting("--top", "keywords.top", type=int, metavar="K")
 @options.keep
 @options.partition_by
 @options.append
@@ -108,12 +115,18 @@ def keywords(model: str, inputs: tuple[str, ...], out: str, **given: Any) -> int
     return _apply(Call.of(given, "keywords"), model, inputs, out, "keywords")
 
 
-@click.command()
+@options.command
 @options.model
 @options.inputs
-@click.option("--report", metavar="FILE.html", help="Write a report.")
+@click.option("--report", metavar="FILE.html", help="Write a report to this file.")
 @click.option("--by", metavar="COLUMN", help="Measure each value of this column too.")
-@setting("--top", "predict.top", "Count the label among the K best.", type=int, metavar="K")
+@setting(
+    "--top",
+    "predict.top",
+    "Also measure how often the label is among the K likeliest.",
+    type=int,
+    metavar="K",
+)
 @options.min_confidence
 @options.metric
 @options.positive
@@ -136,11 +149,16 @@ def evaluate(
     )
 
 
-@click.command()
+@options.command
 @options.model
 @click.option("--text", type=options.text, help="Explain the prediction for this text.")
 @click.option(
-    "--top", type=click.IntRange(1), default=10, metavar="N", help="Words for each class."
+    "--top",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="The number of words to show for each class.",
 )
 @options.configuring
 @options.placing

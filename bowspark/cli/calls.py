@@ -76,7 +76,7 @@ class Call:
     def of(cls, options: dict[str, Any], command: str) -> "Call":
         """Layer the options into settings, and refuse any that this command would ignore."""
         from bowspark.settings.conflicts import refuse_unused
-        from bowspark.settings.loading import load_settings, parse_assignment
+        from bowspark.settings.loading import load_settings, parse_assignment, spark_settings
 
         flags = {
             n.replace("__", "."): v for n, v in options.items() if "__" in n and v not in (None, ())
@@ -87,17 +87,13 @@ class Call:
             ]
         assigned = [parse_assignment(given) for given in options.get("assignments", ())]
         attempt = click.get_current_context().ensure_object(Attempt)
-        attempt.spark = _spark_settings([*assigned, flags])
-
-        def read_file(path: str) -> bytes:
-            return (_locate(path, attempt.spark) if _is_url(path) else Path(path)).read_bytes()
-
+        attempt.spark = spark_settings(*assigned, flags)
         settings = load_settings(
             *assigned,
             flags,
             config=options.get("config"),
             preset=options.get("preset"),
-            read_file=read_file,
+            read_file=_read_config,
         )
         attempt.spark = settings.spark
         refuse_unused(settings, command)
@@ -123,33 +119,22 @@ class Call:
         return result
 
 
-def _spark_settings(layers: list[dict[str, Any]]) -> "SparkSettings":
-    """Give the command line's own Spark settings, with which --config itself is reached."""
-    from bowspark.settings.loading import load_settings
-
-    own = {
-        key: value for layer in layers for key, value in layer.items() if key.startswith("spark.")
-    }
-    return load_settings(own).spark
-
-
 def _is_url(path: str) -> bool:
     """Tell a URL from a plain path, which is on this machine even where Spark's default is not."""
     return ":/" in path and "/" not in path.partition(":")[0]
 
 
 def _locate(url: str, settings: "SparkSettings | None") -> "Location":
-    """Locate --config or --summary with the storage clients that the job would use."""
-    from bowspark.engines.choice import needs_spark
-    from bowspark.lake.storage import arrow_location
+    from bowspark.engines.driver_files import locate_on_driver
     from bowspark.settings import SparkSettings
 
-    settings = settings or SparkSettings()
-    if not needs_spark(settings, [url]):
-        return arrow_location(url)
-    from bowspark.engines.spark.engine import SparkEngine
+    return locate_on_driver(url, settings or SparkSettings())
 
-    return SparkEngine(settings, Progress()).locate_small_file(url)
+
+def _read_config(path: str, settings: "SparkSettings") -> bytes:
+    from bowspark.engines.driver_files import read_config
+
+    return read_config(path, settings)
 
 
 def _as_json(value: Any) -> bytes:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bowspark.commands.erase import EraseResult
 
 
-@click.command()
+@options.command
 @click.argument("folder", metavar="DIR")
 @click.option(
     "--id",
@@ -20,10 +20,15 @@ if TYPE_CHECKING:
     type=options.text,
     multiple=True,
     metavar="ID",
-    help="Erase the rows with this id.",
+    help="Erase the rows with this id. May be repeated.",
 )
 # Not the setting input.where: a config file's window must never choose what is erased.
-@click.option("--where", multiple=True, metavar="TEST", help="Erase the rows that pass this.")
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="TEST",
+    help="Erase the rows that pass this test. May be repeated.",
+)
 @click.option("--dry-run", is_flag=True, help="Count the rows, and change nothing.")
 @options.configuring
 @options.placing

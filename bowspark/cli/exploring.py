@@ -18,13 +18,18 @@ if TYPE_CHECKING:
 _BAR_WIDTH = 40
 
 
-def _top(default: int) -> options.Decorator:
+def _top(default: int, what: str) -> options.Decorator:
     return click.option(
-        "--top", type=click.IntRange(1), default=default, show_default=True, metavar="N"
+        "--top",
+        type=click.IntRange(1),
+        default=default,
+        show_default=True,
+        metavar="N",
+        help=f"The number of {what} to list.",
     )
 
 
-@click.command()
+@options.command
 @click.argument("text", type=options.text)
 @options.configuring
 @options.placing
@@ -45,13 +50,18 @@ def tokens(text: str, **given: Any) -> None:
     )
 
 
-@click.command()
+@options.command
 @options.inputs
-@_top(20)
-@click.option("--by", metavar="COLUMN", help="List them for each value of this column.")
+@_top(20, "terms")
+@click.option("--by", metavar="COLUMN", help="List the terms for each value of this column.")
 @click.option("--distinctive", is_flag=True, help="Rank by what sets each value of --by apart.")
 @click.option(
-    "--format", "form", type=click.Choice(["table", "chart", "csv", "json"]), default="table"
+    "--format",
+    "form",
+    type=click.Choice(["table", "chart", "csv", "json"]),
+    default="table",
+    show_default=True,
+    help="How to print the list.",
 )
 @options.common
 def terms(
@@ -74,18 +84,24 @@ def terms(
     )
 
 
-@click.command()
+@options.command
 @click.argument("folder", metavar="DIR")
 @click.argument("query", type=options.text)
-@_top(10)
+@_top(10, "documents")
 @click.option(
-    "--metric", type=click.Choice(["cosine", "bm25"]), default="cosine", show_default=True
+    "--metric",
+    type=click.Choice(["cosine", "bm25"]),
+    default="cosine",
+    show_default=True,
+    help="How nearness is scored.",
 )
 @options.configuring
 @options.placing
 @options.reporting
 def search(folder: str, query: str, top: int, metric: str, **given: Any) -> None:
     """Find the documents of a run that are nearest to a query.
+
+    DIR is the --out folder of `train` or `vectorize`, or one run's folder.
 
     \b
     Example:
@@ -97,7 +113,7 @@ def search(folder: str, query: str, top: int, metric: str, **given: Any) -> None
     call.run(lambda p: search(folder, query, top, metric, call.settings, p), summaries.show_hits)
 
 
-@click.command()
+@options.command
 @click.argument("folder", metavar="DIR")
 @click.argument("target", metavar="FILE|FOLDER")
 @click.option("--model", is_flag=True, help="Write the model, and not the vectors.")
@@ -125,7 +141,7 @@ def export(folder: str, target: str, model: bool, **given: Any) -> None:
         call.run(partial(export, folder, target, call.settings), summaries.show_export)
 
 
-@click.command()
+@options.command
 @options.inputs
 @options.out_or_file
 @options.keep

@@ -1,12 +1,48 @@
-"""The options that several commands share."""
+"""The options that several commands share, and the layout of a command's help."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 import click
 
+from bowspark.settings.schema import DESCRIPTIONS, Format, default_of
+
 Decorator = Callable[[Any], Any]
+
+
+class Option(click.Option):
+    """An option that the help lists under a heading, and that may be short for a setting."""
+
+    def __init__(
+        self, *names: Any, heading: str = "Options", key: str | None = None, **options: Any
+    ) -> None:
+        super().__init__(*names, **options)
+        self.heading, self.key = heading, key
+
+
+class Command(click.Command):
+    """A command whose help shows its own options first, and then those that it shares."""
+
+    def options_by_heading(self, ctx: click.Context) -> dict[str, list[click.Option]]:
+        """Sort the options under their headings."""
+        found = defaultdict(list)
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option):
+                found[getattr(parameter, "heading", "Options")].append(parameter)
+        return dict(sorted(found.items(), key=lambda item: item[0] != "Options"))
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, options in self.options_by_heading(ctx).items():
+            with formatter.section(heading):
+                formatter.write_dl(list(filter(None, (o.get_help_record(ctx) for o in options))))
+
+
+def command(function: Callable[..., Any]) -> Command:
+    """Make a command of a function, with that layout."""
+    return click.command(cls=Command)(function)
 
 
 def group(*decorators: Decorator) -> Decorator:
@@ -20,11 +56,26 @@ def group(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def setting(flag: str, key: str, help: str, **options: Any) -> Decorator:
-    """Make an option that is short for `--set key=...`."""
-    if not options.get("multiple"):
+def setting(flag: str, key: str, help: str | None = None, **options: Any) -> Decorator:
+    """Make an option that is short for `--set key=...`.
+
+    Its help is the first sentence of the setting's description and those on its default.
+    """
+    first, *others = re.split(r"(?<=\.) (?=[A-Z`])", DESCRIPTIONS[key])
+    sentences = [help or first, *(own for own in others if own.startswith("By default"))]
+    if options.get("multiple"):
+        sentences.append("May be repeated.")
+    else:
         options["default"] = None
-    return click.option(flag, key.replace(".", "__"), help=help, **options)
+    if default := default_of(key):
+        sentences.append(f"[default: {'yes' if default is True else default}]")
+    name = key.replace(".", "__")
+    return click.option(flag, name, cls=Option, key=key, help=" ".join(sentences), **options)
+
+
+def share(flag: str, key: str, help: str | None = None) -> Decorator:
+    """Make such an option for a setting that is a number from 0 to 1."""
+    return setting(flag, key, help, type=float, metavar="SHARE")
 
 
 def text(argument: str) -> str:
@@ -34,96 +85,82 @@ def text(argument: str) -> str:
 
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 model = click.argument("model")
-out = click.option("--out", metavar="DIR", required=True, help="Where the output goes.")
+out = click.option("--out", metavar="DIR", required=True, help="The folder to write to.")
 out_or_file = click.option(
-    "--out", metavar="PATH", required=True, help="A folder, or a .csv or .jsonl file."
+    "--out", metavar="PATH", required=True, help="A folder, or a .csv or .jsonl file, to write to."
 )
-keep = setting(
-    "--keep", "input.keep", "Copy this column to the output.", metavar="COLUMN", multiple=True
-)
+keep = setting("--keep", "input.keep", metavar="COLUMN", multiple=True)
 partition_by = setting(
-    "--partition-by", "input.partition_by", "Partition a query by this column.", metavar="COLUMN"
+    "--partition-by",
+    "input.partition_by",
+    "Partition the output of a table: or sql: input by this column.",
+    metavar="COLUMN",
 )
-weight_col = setting(
-    "--weight-col", "input.weight_col", "How much each row counts in training.", metavar="COLUMN"
-)
-overwrite = setting(
-    "--overwrite", "output.overwrite", "Replace rows that would otherwise stay.", is_flag=True
-)
-append = setting(
-    "--append", "output.append", "Keep a changed input's earlier rows too.", is_flag=True
-)
+weight_col = setting("--weight-col", "input.weight_col", metavar="COLUMN")
+overwrite = setting("--overwrite", "output.overwrite", is_flag=True)
+append = setting("--append", "output.append", is_flag=True)
 following = group(
-    setting("--only-new", "output.only_new", "Leave what an earlier model wrote.", is_flag=True),
-    setting(
-        "--drop-missing", "output.drop_missing", "Remove rows whose input is gone.", is_flag=True
-    ),
+    setting("--only-new", "output.only_new", is_flag=True),
+    setting("--drop-missing", "output.drop_missing", is_flag=True),
 )
-examples = setting("--examples", "report.examples", "Quote documents in the report.", is_flag=True)
+examples = setting("--examples", "report.examples", is_flag=True)
 metric = setting(
     "--metric",
     "model.metric",
-    "accuracy, macro_f1, micro_f1, f1 or average_precision.",
+    "Judge the model by accuracy, macro_f1, micro_f1, f1 or average_precision.",
     metavar="NAME",
 )
-positive = setting(
-    "--positive", "model.positive", "The class that F1 is of.", type=text, metavar="LABEL"
-)
-min_confidence = setting(
-    "--min-confidence",
-    "predict.min_confidence",
-    "Below this, predict null. [default: the model's]",
-    type=float,
-    metavar="SHARE",
-)
-reporting = group(
-    click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value."),
-    click.option(
-        "--summary", metavar="PATH", type=Path, help="Write that JSON to a file or a URL."
-    ),
-)
-configuring = group(
-    click.option("--config", metavar="FILE.toml", help="Read settings from this file."),
-    click.option("--preset", metavar="NAME", help="accurate, or the defaults of sklearn or mllib."),
-    click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="One setting."),
-)
-placing = group(
-    setting("--engine", "spark.engine", "[default: auto]", metavar="auto|spark|embedded"),
-    setting("--master", "spark.master", "Spark's master, such as local[4].", metavar="URL"),
-)
+positive = setting("--positive", "model.positive", type=text, metavar="LABEL")
+min_confidence = share("--min-confidence", "predict.min_confidence")
+
+_column = partial(setting, metavar="COLUMN", heading="Choosing columns and rows")
 reading = group(
-    setting(
-        "--text-col",
-        "input.text_col",
-        "Repeat to join. [default: text]",
-        metavar="COLUMN",
-        multiple=True,
-    ),
-    setting("--label-col", "input.label_col", "[default: label]", metavar="COLUMN"),
-    setting("--label-separator", "input.label_separator", "Joins a row's labels.", metavar="TEXT"),
-    setting("--id-col", "input.id_col", "[default: id, or else one is made]", metavar="COLUMN"),
-    setting(
-        "--where",
-        "input.where",
-        "Choose rows: 'day >= today - 90'.",
-        metavar="TEST",
-        multiple=True,
-    ),
+    _column("--text-col", "input.text_col", multiple=True),
+    _column("--label-col", "input.label_col"),
+    _column("--label-separator", "input.label_separator", metavar="TEXT"),
+    _column("--id-col", "input.id_col"),
+    _column("--where", "input.where", metavar="TEST", multiple=True),
 )
+_file = partial(setting, heading="Reading files")
 parsing = group(
-    setting(
+    _file(
         "--input-format",
         "input.format",
-        "csv, json, excel, lines, files... [default: auto]",
+        f"The format of the files: {', '.join(get_args(Format))}.",
         metavar="NAME",
     ),
-    setting("--encoding", "input.encoding", "Of text files. [default: utf-8]", metavar="NAME"),
-    setting("--header/--no-header", "input.header", "Whether a table has one. [default: found]"),
-    setting("--delimiter", "input.delimiter", "Or tab. [default: found]", metavar="CHAR"),
-    setting("--quote", "input.quote", "Or none. [default: found]", metavar="CHAR"),
-    setting("--escape", "input.escape", "Of a quote, or none. [default: found]", metavar="CHAR"),
-    setting("--sheet", "input.sheet", "The sheet of a workbook.", metavar="NAME"),
-    setting("--labels", "input.labels", "The label of each line of INPUT.", metavar="FILE"),
-    setting("--skip-damaged", "input.skip_damaged", "Leave out damaged files.", is_flag=True),
+    _file("--encoding", "input.encoding", metavar="NAME"),
+    _file("--header/--no-header", "input.header"),
+    _file("--delimiter", "input.delimiter", metavar="CHAR"),
+    _file("--quote", "input.quote", metavar="CHAR"),
+    _file("--escape", "input.escape", metavar="CHAR"),
+    _file("--sheet", "input.sheet", metavar="NAME"),
+    _file("--labels", "input.labels", metavar="FILE"),
+    _file("--skip-damaged", "input.skip_damaged", is_flag=True),
+)
+_GENERAL = "Settings, engine and summary"
+_general = partial(click.option, cls=Option, heading=_GENERAL)
+configuring = group(
+    _general("--config", metavar="FILE.toml", help="Read settings from this file."),
+    _general(
+        "--preset",
+        metavar="NAME",
+        help="Start from other defaults: `accurate`, or those of `sklearn` or `mllib`.",
+    ),
+    _general(
+        "--set",
+        "assignments",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="Change any setting, as in `--set text.stemmer=none`. May be repeated.",
+    ),
+)
+placing = group(
+    setting("--engine", "spark.engine", metavar="auto|spark|embedded", heading=_GENERAL),
+    setting("--master", "spark.master", metavar="URL", heading=_GENERAL),
+)
+reporting = group(
+    _general("--json", "as_json", is_flag=True, help="Print the result as one JSON value."),
+    _general("--summary", metavar="PATH", help="Write the result as JSON to a file or a URL."),
 )
 common = group(reading, parsing, configuring, placing, reporting)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _ACTIONS = ["list", "path", "diff", "use", "release", "prune"]
 
 
-@click.command()
+@options.command
 @click.argument("folder", metavar="DIR")
 @click.argument("action", type=click.Choice(_ACTIONS), default="list")
 @click.argument("names", metavar="[RUN]...", nargs=-1)

@@ -8,65 +8,46 @@ import click
 
 from bowspark.cli import options, summaries
 from bowspark.cli.calls import Call
-from bowspark.cli.options import setting
+from bowspark.cli.options import setting, share
 from bowspark.progress import Progress
 
 HELD_BACK = 3
 
-_no_vectors = setting("--vectors/--no-vectors", "training.vectors", "Write vectors. [default: yes]")
-_purge = setting("--purge", "runs.purge", "Then delete every other run, to erase.", is_flag=True)
+_no_vectors = setting("--vectors/--no-vectors", "training.vectors")
+_purge = setting("--purge", "runs.purge", is_flag=True)
 
 
-@click.command()
+@options.command
 @options.inputs
 @options.out
-@setting(
-    "--holdout",
-    "training.holdout",
-    "Rows to measure on. [default: 0.2]",
-    type=float,
-    metavar="SHARE",
-)
-@click.option("--test", metavar="INPUT", multiple=True, help="Measure on this, not on a holdout.")
-@setting(
-    "--test-where",
-    "input.test_where",
-    "Measure on these rows, and train on the rest.",
-    metavar="TEST",
+@share("--holdout", "training.holdout")
+@click.option(
+    "--test",
+    metavar="INPUT",
     multiple=True,
+    help="Measure the model on this input, in place of held-out rows. May be repeated.",
 )
-@setting("--refit/--no-refit", "training.refit", "Measure, then train on all rows.")
-@setting("--tune", "tune.enabled", "Search for better settings first.", is_flag=True)
+@setting("--test-where", "input.test_where", metavar="TEST", multiple=True)
+@setting("--refit/--no-refit", "training.refit")
+@setting("--tune", "tune.enabled", is_flag=True)
 @options.weight_col
 @options.metric
 @options.positive
-@setting(
-    "--target-precision",
-    "model.target_precision",
-    "Abstain where needed to be right this often.",
-    type=float,
-    metavar="SHARE",
-)
+@share("--target-precision", "model.target_precision")
 @options.examples
 @_no_vectors
-@setting(
-    "--min-accuracy", "gate.min_accuracy", "Publish only above this.", type=float, metavar="SHARE"
-)
-@setting("--min-score", "gate.min_score", "The same, by --metric.", type=float, metavar="SHARE")
-@setting(
-    "--max-drop",
-    "gate.max_drop",
-    "Largest fall below the current model.",
-    type=float,
-    metavar="SHARE",
-)
+@share("--min-accuracy", "gate.min_accuracy")
+@share("--min-score", "gate.min_score")
+@share("--max-drop", "gate.max_drop")
 @options.partition_by
 @_purge
 @options.common
 def train(inputs: tuple[str, ...], out: str, test: tuple[str, ...], **given: Any) -> int:
     """Make TF-IDF vectors and a classifier from labelled text.
 
-    A rerun to the same --out reads only new and changed files.
+    INPUT is a file, a folder, a pattern, a Delta or Iceberg table, `table:NAME` or `sql:QUERY`.
+    Each call adds a run to --out, with the model, its vectors and a report, and publishes it unless
+    the quality gate holds it back. A rerun reads only new and changed files.
 
     \b
     Example:
@@ -78,7 +59,7 @@ def train(inputs: tuple[str, ...], out: str, test: tuple[str, ...], **given: Any
     return _make_run(call, partial(train, inputs, out, call.settings, test=test))
 
 
-@click.command()
+@options.command
 @options.inputs
 @options.out
 @_no_vectors
@@ -98,10 +79,10 @@ def vectorize(inputs: tuple[str, ...], out: str, **given: Any) -> int:
     return _make_run(call, partial(vectorize, inputs, out, call.settings))
 
 
-@click.command()
+@options.command
 @options.inputs
 @options.out
-@setting("--count", "topics.count", "How many topics. [default: 10]", type=int, metavar="K")
+@setting("--count", "topics.count", type=int, metavar="K")
 @options.partition_by
 @_purge
 @options.common
@@ -118,16 +99,22 @@ def topics(inputs: tuple[str, ...], out: str, **given: Any) -> int:
     return _make_run(call, partial(topics, inputs, out, call.settings))
 
 
-@click.command()
+@options.command
 @options.inputs
 @options.out
 @setting(
     "--partition-by",
     "input.partition_by",
-    "Make a folder for each of its values.",
+    "Make a folder for each value of this column.",
     metavar="COLUMN",
 )
-@setting("--keep", "input.keep", "Copy only this other column.", metavar="COLUMN", multiple=True)
+@setting(
+    "--keep",
+    "input.keep",
+    "Copy only this one of the other columns.",
+    metavar="COLUMN",
+    multiple=True,
+)
 @options.append
 @options.overwrite
 @options.common

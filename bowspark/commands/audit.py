@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import structs
 
+from bowspark.engines.driver_files import Stored
 from bowspark.errors import InputError, listing
 from bowspark.features.census import RowCounts
 from bowspark.features.documents import WEIGHT
@@ -34,25 +35,28 @@ from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
 
 
-@dataclass(frozen=True)
-class AuditResult(Shown, Timed):
+@dataclass(frozen=True, repr=False)
+class AuditResult(Shown, Stored, Timed):
     """What `audit` found, with the first rows of its two rankings."""
 
-    out: str
-    engine: str
-    rows: RowCounts
-    classifier: dict[str, Any]
-    folds: int
+    _IN_REPR = ("out", "rows", "disagreements", "notes")
+
+    out: str  # The folder or file that holds every row.
+    engine: str  # `embedded` or `spark`.
+    rows: RowCounts  # How many were `read`, `trained`, `unlabelled` and `empty`.
+    classifier: dict[str, Any]  # Its `name`, and what validation chose for it.
+    folds: int  # How many models were fitted, each without one part of the rows.
     disagreements: int  # The labelled rows for which the model would choose otherwise.
-    likely_wrong: list[DoubtfulRow]
-    worth_labelling: list[DoubtfulRow]
-    irregular: dict[str, int]
-    skipped_files: list[str]
-    notes: list[str]
+    likely_wrong: list[DoubtfulRow]  # The ten labelled rows that are most in doubt.
+    worth_labelling: list[DoubtfulRow]  # The ten unlabelled rows that are most in doubt.
+    irregular: dict[str, int]  # The rows that were malformed or filtered out, by reason.
+    skipped_files: list[str]  # The damaged files that were left out.
+    notes: list[str]  # What you should know about the input or the result.
 
     def to_pandas(self) -> Any:
         """Read every row: the labelled ones first, and in each group the most doubtful first."""
-        frame = read_output(self.out).sort_values("doubt", ascending=False, kind="stable")
+        frame = read_output(self.storage.locate(self.out))
+        frame = frame.sort_values("doubt", ascending=False, kind="stable")
         return frame.iloc[frame["label"].isna().argsort(kind="stable")].reset_index(drop=True)
 
 

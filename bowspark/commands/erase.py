@@ -30,16 +30,18 @@ from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class EraseResult(Shown, Timed):
     """What `erase` did. It repeats no id, so that a log of it needs no erasing."""
 
-    out: str
-    changed: bool
-    rows_found: int
-    rows_removed: int
-    ids_not_found: int
-    notes: list[str]
+    _IN_REPR = ("out", "rows_found", "rows_removed", "ids_not_found", "notes")
+
+    out: str  # The data set's folder.
+    changed: bool  # Whether any row was removed.
+    rows_found: int  # The rows that were chosen.
+    rows_removed: int  # The rows that are gone, which is none in a dry run.
+    ids_not_found: int  # How many of the ids no row has.
+    notes: list[str]  # What you should know about the result.
 
 
 @dataclass(frozen=True)

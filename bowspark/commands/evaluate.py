@@ -30,16 +30,18 @@ from bowspark.settings.conflicts import refuse_unused
 _LEAST_CHECKED_ROWS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation(Shown, Timed):
     """What `evaluate` returns, and prints as JSON."""
 
-    rows: RowCounts
-    metrics: Metrics
-    irregular: dict[str, int]
-    skipped_files: list[str]
-    notes: list[str]
-    groups: list[GroupMetrics] = field(default_factory=list)  # For each value of `--by`.
+    _IN_REPR = ("metrics", "notes")
+
+    rows: RowCounts  # How many were `read`, `unlabelled` and `empty`.
+    metrics: Metrics  # How the model did on all labelled rows.
+    irregular: dict[str, int]  # The rows that were malformed or filtered out, by reason.
+    skipped_files: list[str]  # The damaged files that were left out.
+    notes: list[str]  # What you should know about the input or the result.
+    groups: list[GroupMetrics] = field(default_factory=list)  # The metrics for each value of `by`.
 
 
 def evaluate(

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import save_npz
 
+from bowspark.engines.driver_files import Stored
 from bowspark.errors import InputError
 from bowspark.features.labels import RowLabels
 from bowspark.lake.runs.exported import save_exported
@@ -16,6 +17,7 @@ from bowspark.lake.runs.stored_vectors import StoredVectors
 from bowspark.lake.storage import arrow_location
 from bowspark.pipeline.job import Planner, run_job
 from bowspark.progress import Progress, Timed
+from bowspark.report.notebook import Shown
 from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
 
@@ -32,15 +34,17 @@ class ExportResult(Timed):
     labels: list[Any]  # LIBSVM holds a label as its position here, and -1 for none.
 
 
-@dataclass(frozen=True)
-class ExportedModel(Timed):
+@dataclass(frozen=True, repr=False)
+class ExportedModel(Shown, Stored, Timed):
     """What `export --model` wrote. It can stand wherever a model's folder can."""
 
-    folder: str
-    run: str
-    bytes: int
-    terms: int
-    labels: list[Any]
+    _IN_REPR = ("folder", "bytes", "terms", "labels")
+
+    folder: str  # Where the model was written.
+    run: str  # The name of the run that it is from.
+    bytes: int  # The size of the folder.
+    terms: int  # The size of the vocabulary.
+    labels: list[Any]  # The classes, sorted.
 
     def __fspath__(self) -> str:
         return self.folder

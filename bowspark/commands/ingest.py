@@ -25,11 +25,11 @@ from bowspark.settings import Settings
 from bowspark.settings.conflicts import refuse_unused
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class IngestResult(DatasetResult):
     """What `ingest` did, and the columns of the rows that it wrote."""
 
-    columns: list[str]
+    columns: list[str]  # The names of those columns.
 
 
 def ingest(

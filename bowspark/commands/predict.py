@@ -19,7 +19,6 @@ from bowspark.lake.inputs.reading import passing_rows
 from bowspark.lake.records import digest
 from bowspark.lake.runs.store import RunStore, open_run
 from bowspark.lake.sink import stored_rows
-from bowspark.lake.storage import arrow_location
 from bowspark.pipeline import drift
 from bowspark.pipeline.datasets import (
     DatasetResult,
@@ -67,20 +66,22 @@ class PartitionSummary:
     labels: list[LabelShare]  # Most often predicted first.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ApplyResult(DatasetResult):
-    """What `predict` or `transform` did."""
+    """What `predict`, `transform` or `keywords` did."""
 
-    model_run: str
+    _IN_REPR = ("out", "changed", "held_back", "rows", "notes")
+
+    model_run: str  # The name of the run whose model was used.
     held_back: list[str]  # The gates that the new rows failed. With any, nothing was written.
     pinned: str | None  # The run that a rollback keeps published in the model's folder.
-    partitions: list[PartitionSummary]
+    partitions: list[PartitionSummary]  # Each one's share of unknown terms and of each label.
     is_single_file: bool  # Whether `out` is one CSV or JSON Lines file, and not a data set.
 
     def to_pandas(self) -> Any:
         """Read the whole data set into memory."""
         self._refuse_if_held_back()
-        return read_output(self.out)
+        return read_output(self.storage.locate(self.out))
 
     def _refuse_if_held_back(self) -> None:
         if self.held_back:
@@ -98,7 +99,8 @@ class MemoryResult(ApplyResult):
         """Read one row for each row that was given, in their order and with their pandas index."""
         self._refuse_if_held_back()
         # Tasks take the rows in order, and name their files by their own number.
-        tables = [table for file in self._files for table in stored_rows(arrow_location(file))]
+        files = map(self.storage.locate, self._files)
+        tables = [table for file in files for table in stored_rows(file)]
         frame = pa.concat_tables(tables or [self._empty]).to_pandas()
         return frame if self._index is None else frame.set_axis(self._index)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bowspark.engines.driver_files import Stored
 from bowspark.errors import ChangedInputError, InputError
 from bowspark.features.census import RowCounts
 from bowspark.features.counts import dense_frame
@@ -14,7 +15,6 @@ from bowspark.lake.ownership import RUNS, TOPICS, claim
 from bowspark.lake.runs.manifest import FileCounts
 from bowspark.lake.runs.store import RunStore, open_run
 from bowspark.lake.runs.stored_vectors import StoredVectors, Vectors
-from bowspark.lake.storage import arrow_location
 from bowspark.models.metrics import Metrics
 from bowspark.models.model import Model
 from bowspark.models.topics import Topic
@@ -34,33 +34,35 @@ _LABELLED = Wanted(label="needed", stores_counts=True)
 _ALL_ROWS = Wanted(label="if there", stores_counts=True)
 
 
-@dataclass(frozen=True)
-class TrainResult(Shown, Timed):
+@dataclass(frozen=True, repr=False)
+class TrainResult(Shown, Stored, Timed):
     """What `train`, `vectorize` and `topics` return, and print as JSON."""
 
-    run: str
-    engine: str
+    _IN_REPR = ("run", "published", "held_back", "terms", "labels", "metrics", "notes")
+
+    run: str  # The run's folder.
+    engine: str  # `embedded` or `spark`.
     changed: bool  # Whether a run was made or published.
     published: bool  # Whether this run is the one that --out now names.
-    held_back: list[str]
+    held_back: list[str]  # Why the quality gate did not publish it.
     pinned: str | None  # The run that a rollback keeps published.
-    files: FileCounts
-    rows: RowCounts
-    test_rows: RowCounts | None
-    irregular: dict[str, int]
+    files: FileCounts  # How many files were `read`, and how many `reused` from the cache.
+    rows: RowCounts  # How many were `read`, `trained`, `held_out`, `unlabelled` and `empty`.
+    test_rows: RowCounts | None  # The same counts for a separate test set.
+    irregular: dict[str, int]  # The rows that were malformed or filtered out, by reason.
     repeated_ids: int  # The rows beyond the first of each id.
-    skipped_files: list[str]
-    language: str
-    language_reason: str  # Empty unless the language was `auto`.
-    terms: int
-    labels: list[Any]
-    new_classes: list[Any]  # Against the run that was published when this one was judged.
-    vanished_classes: list[Any]
-    classifier: dict[str, Any] | None
-    metrics: Metrics | None
-    topics: list[Topic] | None
-    leaderboard: list[Placing]
-    notes: list[str]
+    skipped_files: list[str]  # The damaged files that were left out.
+    language: str  # The language of the stop list and the stemmer.
+    language_reason: str  # Why `auto` chose that language.
+    terms: int  # The size of the vocabulary.
+    labels: list[Any]  # The classes, sorted.
+    new_classes: list[Any]  # The classes that the run published before this one lacked.
+    vanished_classes: list[Any]  # The classes that only that earlier run had.
+    classifier: dict[str, Any] | None  # Its `name`, and what validation chose for it.
+    metrics: Metrics | None  # How it did on the held-out or test rows.
+    topics: list[Topic] | None  # Each topic's top words.
+    leaderboard: list[Placing]  # The settings that tuning compared, the best first.
+    notes: list[str]  # What you should know about the input or the model.
 
     def __fspath__(self) -> str:
         """Let a result stand wherever a model's folder can."""
@@ -69,11 +71,11 @@ class TrainResult(Shown, Timed):
     @property
     def model(self) -> Model:
         """The run's model, loaded from its folder."""
-        return open_run(arrow_location(self.run)).model()
+        return open_run(self.storage.locate(self.run)).model()
 
     def vectors(self) -> Vectors:
         """Load all vectors: `.matrix` is SciPy's CSR, and `.rows` has their ids."""
-        return StoredVectors.of(open_run(arrow_location(self.run))).whole()
+        return StoredVectors.of(open_run(self.storage.locate(self.run))).whole()
 
     def to_pandas(self) -> Any:
         """Load a small corpus's weights, with a row for each id and a column for each term."""

@@ -16,7 +16,7 @@ from bowspark.engines.spark.dataframe.route import FrameRoute
 from bowspark.engines.spark.engine import SparkEngine, locate_for
 from bowspark.engines.spark.tables import plan_frame
 from bowspark.errors import InputError
-from bowspark.features.holdout import AllRows, Holdout
+from bowspark.features.holdout import AllRows
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.ownership import MARKER
@@ -25,13 +25,13 @@ from bowspark.lake.runs.model_files import load_model, save_model
 from bowspark.lake.runs.store import MANIFEST, open_run
 from bowspark.lake.storage import arrow_location
 from bowspark.models.model import Model
-from bowspark.pipeline.classifier import fit, limit_model_size, plan_weights
 from bowspark.pipeline.count import CountedCorpus, count_batch
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.label_kind import with_label_kind
 from bowspark.pipeline.language import with_corpus_language
+from bowspark.pipeline.learn import learn
 from bowspark.pipeline.request import ready_for_tasks
-from bowspark.pipeline.vectors import WeightPlan, weigh
+from bowspark.pipeline.vectors import WeightPlan
 from bowspark.pipeline.vocabulary import choose_vocabulary
 from bowspark.progress import log
 from bowspark.settings import InputSettings, Settings
@@ -55,7 +55,9 @@ class FittedStage(ml.Model, MLReadable[Any], MLWritable):
             return cls.read().load(os.fspath(path))
         run = open_run(folder)
         stage, columns = cls(run.model()), run.manifest.inputs.columns
-        usual = {"inputCol": columns["text"], "labelCol": columns.get("label", "label")}
+        texts = stage.model.text_columns
+        usual: dict[str, Any] = {"inputCols": texts} if texts[1:] else {"inputCol": texts[0]}
+        usual["labelCol"] = columns.get("label", "label")
         return stage._set(
             **{name: column for name, column in usual.items() if stage.hasParam(name)}
         )
@@ -106,19 +108,21 @@ class _Reader(DefaultParamsReader[Any]):
         return json.loads(line.value)["defaultParamMap"]
 
 
-def fit_on_frame(frame: DataFrame, settings: Settings, text: str, label: str | None) -> Model:
+def fit_on_frame(
+    frame: DataFrame, settings: Settings, texts: tuple[str, ...], label: str | None
+) -> Model:
     """Fit a vectorizer on a DataFrame's texts and, if a label column is named, a classifier."""
     if frame.isStreaming:
         raise InputError("A stream cannot be fitted on. Fit on a table, then transform the stream.")
     settings, session = ready_for_tasks(settings), session_of(frame.sparkSession)
-    reading = InputSettings(text_col=(text,), label_col=label)
+    reading = InputSettings(text_col=texts, label_col=label)
     wanted = Wanted(label="needed" if label else "no", weight=settings.input.weight_col)
     corpus = plan_frame(session, frame, reading, wanted)
     route = FrameRoute(session)
     job = Job(SparkEngine(settings.spark, session.progress), route, session.progress)
     settings = with_corpus_language(job, corpus, settings)
-    learn = partial(_fit, job, route, corpus, label is not None)
-    return with_label_kind(job, corpus, settings, learn) if label else learn(settings)
+    train = partial(_fit, job, route, corpus, label is not None)
+    return with_label_kind(job, corpus, settings, train) if label else train(settings)
 
 
 def _fit(
@@ -129,12 +133,11 @@ def _fit(
         counts = CountedCorpus(corpus, settings.text, batches, FileCounts(1, 0))
         if not has_labels:
             vocabulary = choose_vocabulary(job, counts, AllRows(), settings)
-            model, notes = Model(WeightPlan.plain(vocabulary, settings).vectorizer), []
+            model = Model(WeightPlan.plain(vocabulary, settings).vectorizer)
+            notes = vocabulary.notes
         else:
-            vocabulary = choose_vocabulary(job, counts, Holdout(0), settings, limit_model_size)
-            plan = plan_weights(job, counts, vocabulary, settings)
-            fitted = fit(job, weigh(job, counts, vocabulary, plan, None), settings.model, None)
+            fitted = learn(job, counts, settings)
             model, notes = fitted.model, fitted.notes
-    for note in vocabulary.notes + notes:
+    for note in notes:
         log.warning(note)
     return model

@@ -1,13 +1,17 @@
 """Declare a Param, with its getter and setter, for each column and each setting."""
 
+import re
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pyspark.ml.param import Param, Params
 
 from bowspark.errors import InputError, suggestion
 from bowspark.settings import Settings
-from bowspark.settings.keywords import settings_from_keywords
-from bowspark.settings.values import KINDS, describe
+from bowspark.settings.keywords import KEYWORDS, settings_from_keywords
+from bowspark.settings.schema import KINDS
+from bowspark.settings.signatures import Option, all_options
+from bowspark.settings.values import describe, plain
 
 Self = TypeVar("Self", bound="StageParams")
 
@@ -20,6 +24,7 @@ def _camel(key: str) -> str:
 class StageParams(Params):
     """The Params of a stage, and their conversion to settings."""
 
+    OPTIONS: list[Option]  # Every Param, with its type and its description.
     _COLUMNS: dict[str, str]  # Maps each Param that names a column to its default.
     _KEYS: dict[str, str]  # Maps each other Param to its setting.
 
@@ -31,8 +36,7 @@ class StageParams(Params):
         """Set Params by keyword. None leaves one as it is."""
         for name in params:
             if not self.hasParam(name):
-                names = (param.name for param in self.params)
-                raise InputError(f"There is no Param {name}.{suggestion(name, names)}")
+                raise InputError(f"There is no Param {name}.{self._meant_by(name)}")
         return self._set(**{name: value for name, value in params.items() if value is not None})
 
     def value(self, name: str) -> Any:
@@ -43,24 +47,52 @@ class StageParams(Params):
         """Give the value of each Param that names a column."""
         return {name: self.value(name) for name in self._COLUMNS}
 
+    def text_columns(self) -> tuple[str, ...]:
+        """Name the columns that hold the text."""
+        is_one = self.isSet("inputCol") or not self.value("inputCols")
+        several = self.value("inputCol" if is_one else "inputCols")
+        return (several,) if isinstance(several, str) else tuple(several)
+
     def settings(self) -> Settings:
         """Build the settings that the Params stand for."""
         given = {key: self.value(name) for name, key in self._KEYS.items() if self.isSet(name)}
         return settings_from_keywords({"settings": given, "preset": self.value("preset")})
 
+    def _meant_by(self, name: str) -> str:
+        """Suggest a Param for a name that is misspelled, or is another interface's."""
+        snake = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+        keys = (option.key for option in all_options() if option.name in (name, snake))
+        if own := [_camel(key) for key in keys if key in self._KEYS.values()]:
+            return f" Use {own[0]}."
+        return suggestion(name, (param.name for param in self.params))
 
-def _declare(kind: type[StageParams], columns: dict[str, str], sections: tuple[str, ...]) -> None:
+
+def _declare(
+    kind: type[StageParams], columns: dict[str, str], sections: tuple[str, ...], *more: Option
+) -> None:
+    """Give a class a Param for each of these columns, and for each setting of these sections."""
+    settings = [o for o in all_options() if o.name in KEYWORDS and o.key.startswith(sections)]
     kind._COLUMNS = columns
-    kind._KEYS = {_camel(key): key for key in KINDS if key.startswith(sections)}
-    docs = {name: f"the name of the {name.removesuffix('Col')} column" for name in columns}
-    docs |= {name: f"{key}: {describe(KINDS[key])}" for name, key in kind._KEYS.items()}
-    for name, doc in (docs | {"preset": "accurate, or the defaults of sklearn or mllib"}).items():
-        _add_param(kind, name, doc)
+    kind._KEYS = {_camel(option.key): option.key for option in settings}
+    kind.OPTIONS = [
+        *(
+            Option(name, "", "str", f"The name of the {name.removesuffix('Col')} column.", default)
+            for name, default in columns.items()
+        ),
+        Option("inputCols", "", "Sequence[str]", "Columns to join, unless inputCol is set."),
+        *more,
+        *(option for option in all_options() if option.name == "preset"),
+        *(replace(option, name=_camel(option.key)) for option in settings),
+    ]
+    for option in kind.OPTIONS:
+        values = f" {option.key} is {describe(KINDS[option.key])}." if option.key in KINDS else ""
+        _add_param(kind, option.name, option.about + values)
 
 
 def _add_param(kind: type[StageParams], name: str, doc: str) -> None:
     title = name[0].upper() + name[1:]
-    setattr(kind, name, Param(Params._dummy(), name, doc))
+    # Spark saves Params as JSON, which has no place for NumPy's numbers.
+    setattr(kind, name, Param(Params._dummy(), name, doc, typeConverter=plain))
     setattr(kind, f"get{title}", lambda self: self.value(name))
     setattr(kind, f"set{title}", lambda self, value: self._set(**{name: value}))
 
@@ -84,10 +116,12 @@ _declare(
     ClassifierParams,
     {"inputCol": "text", "labelCol": "label", **{f"{name}Col": name for name in _OUTPUTS}},
     (*_FEATURES, "model.", "input.weight_col"),
-)
-_add_param(
-    ClassifierParams,
-    "predictionAs",
-    "what `prediction` holds: a `position` in labels, or the numeric `label` itself; `auto` is the "
-    "position, but refuses a label column that an evaluator would mistake for positions",
+    Option(
+        "predictionAs",
+        "",
+        'Literal["auto", "position", "label"]',
+        "What `prediction` holds: a `position` in `labels`, or the numeric `label` itself. `auto` "
+        "is the position, but refuses a label column that an evaluator would take for positions.",
+        "auto",
+    ),
 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, functions
 from pyspark.sql.types import (
     ArrayType,
     BinaryType,
@@ -40,7 +40,26 @@ from bowspark.text.decoding import as_texts
 
 # From a batch's vectors, its texts and the batch itself, to the columns to add.
 Columns = Callable[[csr_matrix, pa.Array, pa.RecordBatch], list[pa.Array]]
+_JOINED = "bowspark_joined_text"
 _TEXT_TYPES = (StringType, CharType, VarcharType, BinaryType)
+
+
+def on_one_text(
+    frame: DataFrame, texts: tuple[str, ...], transform: Callable[[DataFrame, str], DataFrame]
+) -> DataFrame:
+    """Call `transform` with the name of one column of text, into which several are first joined."""
+    if len(texts) == 1:
+        return transform(frame, texts[0])
+    wider, members = with_member_columns(frame, InputSettings(text_col=texts), Wanted())
+    names = [find_name(name, wider.columns) for name in texts]
+    if None in names:
+        raise InputError(
+            f"The stage reads its text from {listing(texts)}, but the DataFrame has "
+            f"{listing(frame.columns)}. Rename the columns, or set inputCols."
+        )
+    parts = (functions.coalesce(column(str(n)).cast("string"), functions.lit("")) for n in names)
+    joined = wider.withColumn(_JOINED, functions.concat_ws("\n", *parts))
+    return transform(joined, _JOINED).drop(_JOINED, *members)
 
 
 def with_features(frame: DataFrame, model: Model, text: str, output: str) -> DataFrame:

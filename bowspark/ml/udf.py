@@ -12,6 +12,7 @@ import pandas as pd
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
 
+from bowspark.engines.driver_files import read_config
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
 from bowspark.engines.spark.engine import locate_for
@@ -29,16 +30,40 @@ _MOST_MODELS_IN_A_WORKER = 4
 
 
 def predict_udf(
-    model: str | os.PathLike[str] | Model, *, details: bool = False, **options: Any
+    model: str | os.PathLike[str] | Model,
+    *,
+    details: bool = False,
+    top: int | None = None,
+    min_confidence: float | None = None,
+    probabilities: bool | None = None,
+    **options: Any,
 ) -> Any:
     """Make a function from a column of texts to their labels, for `select` or `spark.udf.register`.
 
-    `model` is an --out folder, a run's folder, an exported model or a loaded one. It is read now,
-    so every row gets the same model even if another is published meanwhile. A null or blank text
-    gives null. With `details`, the function gives a struct of all that `predict` writes for a row.
-    `options` are those of `predict`, such as `min_confidence`.
+    A null or blank text gives null.
+
+    Parameters
+    ----------
+    model
+        An output folder, a run's folder, an exported model or a loaded one. It is read now, so
+        every row gets the same model even if another is published meanwhile.
+    details
+        Give a struct of all that `predict` writes for a row, and not only the label.
+    top, min_confidence, probabilities
+        These are as in `bowspark.predict`. `top` and `probabilities` need `details`.
+    **options
+        `config` or `settings`, as in `bowspark.predict`.
+
+    Examples
+    --------
+    >>> from bowspark.ml import predict_udf
+    >>> run = bowspark.train(["win cash", "team lunch"], ["spam", "ham"], holdout=0)
+    >>> rows = spark.createDataFrame([("free cash",)], ["text"])
+    >>> rows.select(predict_udf(run)("text")).first()[0]
+    'spam'
     """
-    settings = settings_from_keywords(options)
+    named = {"top": top, "min_confidence": min_confidence, "probabilities": probabilities}
+    settings = settings_from_keywords(options | named, read_config)
     refuse_unused(settings, "predict --text")
     spark, asked = SparkSession.active(), settings.predict
     if not isinstance(model, Model):

@@ -33,16 +33,15 @@ class Loss(IntEnum):
     PERCEPTRON = 4
 
 
-# Each classifier's loss, and the cost of a row (liblinear's C) at a `model.strength` of 1.
 LOSSES = {
-    "svm": (Loss.SQUARED_HINGE, 1.0),
-    "auto": (Loss.SQUARED_HINGE, 1.0),  # Its linear candidate is the next.
-    "scaled_svm": (Loss.SQUARED_HINGE, 1.0),
-    "nbsvm": (Loss.SQUARED_HINGE, 1.0),
-    "logistic": (Loss.LOGISTIC, 20.0),
-    "perceptron": (Loss.PERCEPTRON, 0.5),
-    "ridge": (Loss.SQUARED, 0.5),
-    "median": (Loss.ABSOLUTE, 0.5),
+    "svm": Loss.SQUARED_HINGE,
+    "auto": Loss.SQUARED_HINGE,  # Its linear candidate is the next.
+    "scaled_svm": Loss.SQUARED_HINGE,
+    "nbsvm": Loss.SQUARED_HINGE,
+    "logistic": Loss.LOGISTIC,
+    "perceptron": Loss.PERCEPTRON,
+    "ridge": Loss.SQUARED,
+    "median": Loss.ABSOLUTE,
 }
 _MOST_NEWTON_STEPS = 30
 _NEGLIGIBLE = 1e-4  # A step that moves a row's own score by less is not worth its writes.

@@ -42,10 +42,10 @@ class Explanation:
     """One prediction, where `base` and the words' contributions add up to `score`."""
 
     prediction: Any  # None where the model abstains.
-    probability: float
-    score: float
-    base: float
-    words: list[Word]
+    probability: float  # The probability of the explained label.
+    score: float  # Its score.
+    base: float  # The part of the score that no word causes.
+    words: list[Word]  # Each `word` of the text, with its `term` and its `contribution`.
     explained: Any = None  # The label that the rest is about, even where the model abstains.
 
 
@@ -62,9 +62,9 @@ class LabelExplanations:
 class ClassWords:
     """The terms that mark one class, the strongest first, and a real word for each."""
 
-    label: Any
-    terms: list[str]
-    words: list[str]
+    label: Any  # The class.
+    terms: list[str]  # The terms, as the vocabulary has them.
+    words: list[str]  # The commonest spelling of each.
 
 
 def explain(text: str, classifier: Classifier, vectorizer: Vectorizer) -> Explanation:

@@ -39,7 +39,7 @@ class ConfidenceBin:
     rows: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Metrics:
     """How well a model predicted some labelled rows.
 
@@ -48,39 +48,45 @@ class Metrics:
     `top_accuracy`, `roc_auc`, `average_precision` and the curves.
     """
 
-    rows: int
-    accuracy: float
-    macro_f1: float
-    macro_precision: float
-    macro_recall: float
-    weighted_f1: float
-    per_class: list[ClassMetrics]
-    confusion: list[list[int]] | None
-    unseen_labels: list[Any]
+    rows: int  # The labelled rows that were measured.
+    accuracy: float  # The share of the predictions that are right.
+    macro_f1: float  # The mean of the classes' F1.
+    macro_precision: float  # The mean of the classes' precision.
+    macro_recall: float  # The mean of the classes' recall.
+    weighted_f1: float  # The mean of the classes' F1, weighted by their rows.
+    per_class: list[ClassMetrics]  # Each `label`'s `precision`, `recall`, `f1` and `support`.
+    confusion: list[list[int]] | None  # The confusion matrix.
+    unseen_labels: list[Any]  # The labels of these rows that the model does not know.
     calibration_error: float  # The expected gap between confidence and accuracy.
-    calibration: list[ConfidenceBin]
+    calibration: list[ConfidenceBin]  # The accuracy in each range of confidence.
     # Runs of format version 1 have none of the rest.
     coverage: float = 1.0  # The share of the rows that got a prediction.
-    baseline_accuracy: float | None = None  # Of always giving the commonest label of these rows.
-    baseline_macro_f1: float | None = None
-    metric: str = "accuracy"  # The headline figure, which the next three are of.
-    score: float | None = None
-    interval: Interval | None = None
-    baseline_score: float | None = None
-    positive: Any = None  # The label that the next six are of.
-    positive_rows: int | None = None  # Answered or not, and their share of the rows with a text.
-    positive_share: float | None = None
-    f1: float | None = None
-    roc_auc: float | None = None
-    average_precision: float | None = None
-    precision_recall: Curve | None = None
-    precision_coverage: Curve | None = None
-    top: int | None = None
+    baseline_accuracy: float | None = None  # That of always giving the commonest label.
+    baseline_macro_f1: float | None = None  # The macro-F1 of doing so.
+    metric: str = "accuracy"  # The name of the metric that the model is judged by.
+    score: float | None = None  # The figure by that metric.
+    interval: Interval | None = None  # The 95% interval of the score.
+    baseline_score: float | None = None  # The baseline's figure by that metric.
+    positive: Any = None  # The positive class, if there is one.
+    positive_rows: int | None = None  # Its rows, answered or not.
+    positive_share: float | None = None  # Their share of the rows with a text.
+    f1: float | None = None  # The F1 of the positive class.
+    roc_auc: float | None = None  # Its area under the ROC curve.
+    average_precision: float | None = None  # Its average precision.
+    precision_recall: Curve | None = None  # Its curve of precision against recall.
+    precision_coverage: Curve | None = None  # Precision against the share of rows answered.
+    top: int | None = None  # How many of the best classes `top_accuracy` looks at.
     top_accuracy: float | None = None  # How often the label is among the `top` best classes.
     # Only with several labels a row, where `accuracy` is the share of lists that are wholly right.
-    micro_f1: float | None = None
-    micro_precision: float | None = None
-    micro_recall: float | None = None
+    micro_f1: float | None = None  # The F1 over all pairs of row and label.
+    micro_precision: float | None = None  # The precision over those pairs.
+    micro_recall: float | None = None  # The recall over those pairs.
+
+    def __repr__(self) -> str:
+        names = ["accuracy", "macro_f1", self.metric, *["coverage"] * (self.coverage < 1)]
+        figures = {name: getattr(self, name) for name in names}
+        shown = (f"{name}={value:.4f}" for name, value in figures.items() if value is not None)
+        return f"Metrics(rows={self.rows}, {', '.join(shown)}, ...)"
 
     @property
     def answered(self) -> int:

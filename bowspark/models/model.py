@@ -1,7 +1,7 @@
 """A whole model, as `bowspark.load` returns it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,23 +25,41 @@ from bowspark.models.explanations import (
 from bowspark.models.linear import LinearScorer
 from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.topics import TopicModel
+from bowspark.text.columns import texts_in
 from bowspark.text.decoding import as_texts
 
 if TYPE_CHECKING:
     import pandas
 
 _SHORT_TEXT = 20_000
-Texts = Iterable[str | None]  # Also a NumPy, pandas or Arrow column.
+# A list or a column of texts, or a table or records with the model's text columns.
+Texts = Iterable[Any]
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Scores texts with no JVM. It can be pickled, and used from several threads at once."""
+    """A trained model, which scores texts with no JVM.
+
+    It can be pickled, and used from several threads at once. Its methods take a list or a column
+    of texts, or else a pandas, Polars or Arrow table that has the columns in `text_columns`.
+
+    Examples
+    --------
+    >>> model = bowspark.train(["win cash", "team lunch"], ["spam", "ham"], holdout=0).model
+    >>> model.predict(["lunch today"])
+    ['ham']
+    >>> [(marks.label, sorted(marks.words)) for marks in model.class_words(2)]
+    [('ham', ['lunch', 'team']), ('spam', ['cash', 'win'])]
+    >>> model.to_frame(["win lunch"]).round(2)
+       cash  lunch  team   win
+    0   0.0   0.71   0.0  0.71
+    """
 
     vectorizer: Vectorizer
     fitted_classifier: Classifier | None = None
     run: str | None = None  # The folder that it came from.
     fitted_topics: TopicModel | None = None
+    text_columns: tuple[str, ...] = ()  # The columns that its training texts came from.
 
     @property
     def classifier(self) -> Classifier:
@@ -71,7 +89,7 @@ class Model:
 
     def transform(self, texts: Texts) -> csr_matrix:
         """Turn texts into a sparse matrix, with one row of weights for each."""
-        parts = count_all(as_texts(texts), self.vectorizer.text)
+        parts = count_all(texts_in(texts, self.text_columns), self.vectorizer.text)
         return self.vectorizer.weigh(self.vectorizer.vocabulary.project_all(parts))
 
     @property
@@ -113,7 +131,7 @@ class Model:
 
     def topic_mixes(self, texts: Texts) -> Floats:
         """Return shares that add up to 1, with a row for each text and a column for each topic."""
-        parts = count_all(as_texts(texts), self.vectorizer.text)
+        parts = count_all(texts_in(texts, self.text_columns), self.vectorizer.text)
         return self.topic_model.mixes(self.vectorizer.vocabulary.project_all(parts))
 
     def explain(self, text: str) -> Explanation | LabelExplanations:
@@ -123,7 +141,7 @@ class Model:
         return explain(text, self.classifier, self.vectorizer)
 
     def class_words(self, count: int = 10) -> list[ClassWords]:
-        """List the words that mark each class."""
+        """List, for each class, the `count` words that speak most for it."""
         return class_words(self.classifier, self.vectorizer, count)
 
     def _quick_scores(self, texts: Texts) -> Floats | None:
@@ -150,7 +168,7 @@ class Model:
         return self.labels
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.vectorizer, self.fitted_classifier, self.run, self.fitted_topics)
+        return Model, tuple(getattr(self, field.name) for field in fields(self))
 
     def __repr__(self) -> str:
         terms = f"{len(self.vectorizer.vocabulary):,} terms"

@@ -12,6 +12,7 @@ from bowspark.features.weighting import row_sums
 from bowspark.models.examples import Examples
 from bowspark.models.linear import LinearScorer
 from bowspark.settings import ModelSettings
+from bowspark.settings.schema import ROW_COSTS
 
 _LEAST_PASSES, _MOST_PASSES = 5, 30
 _WORK_FOR_MORE_PASSES = 10**9  # Only a fit that stays below this makes more than the least.
@@ -183,7 +184,8 @@ class _Fit:
     def __init__(self, problem: Problem, rows: Examples, cost_factor: float) -> None:
         from bowspark.models.descent import LOSSES, Loss
 
-        self._loss, usual_cost = LOSSES[problem.settings.classifier]
+        name = problem.settings.classifier
+        self._loss, usual_cost = LOSSES[name], ROW_COSTS[name]
         self._is_logistic = self._loss == Loss.LOGISTIC
         self.terms, self._vectors = _without_unused_terms(rows.vectors)
         columns, weights = problem.columns, problem.class_weights

@@ -243,8 +243,8 @@ def _objective(census: Census, settings: ModelSettings) -> Objective:
     totals = census.class_totals()
     if weightless := [label for label, total in zip(labels, totals, strict=True) if not total]:
         raise InputError(
-            f"Every training row of {listing(map(brief, weightless))} has a weight of zero. Give "
-            "some of them more, or leave those rows out."
+            f"Every training row of class {listing(map(brief, weightless))} has a weight of zero. "
+            "Give some of them more, or leave those rows out."
         )
     weights = class_weights(settings.class_weights, labels, totals)
     return Objective.of(settings, labels, rows, weights, totals)

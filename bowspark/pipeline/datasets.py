@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
+from bowspark.engines.driver_files import Stored
 from bowspark.errors import InputError
 from bowspark.lake.datasets.change import Change, Policy, plan_change, with_earlier_versions
 from bowspark.lake.datasets.dataset import (
@@ -69,20 +70,22 @@ class WrittenRows:
     invalid_utf8: int
 
 
-@dataclass(frozen=True)
-class DatasetResult(Shown, Timed):
+@dataclass(frozen=True, repr=False)
+class DatasetResult(Shown, Stored, Timed):
     """What a call did to a data set."""
 
-    out: str
-    engine: str
-    changed: bool
-    files: FileCounts
-    rows: WrittenRows
-    rows_removed: int  # Including those that were replaced by a newer version.
+    _IN_REPR = ("out", "changed", "rows", "rows_removed", "notes")
+
+    out: str  # The folder or file that holds the output.
+    engine: str  # `embedded` or `spark`.
+    changed: bool  # Whether any row was written or removed.
+    files: FileCounts  # How many input files were `read`, and how many `reused`.
+    rows: WrittenRows  # How many rows this call wrote.
+    rows_removed: int  # The rows that were removed, or replaced by a newer version.
     rows_missing: int  # Rows that stay though their input was not found. A lake counts none.
-    irregular: dict[str, int]
-    skipped_files: list[str]
-    notes: list[str]
+    irregular: dict[str, int]  # The rows that were malformed or filtered out, by reason.
+    skipped_files: list[str]  # The damaged files that were left out.
+    notes: list[str]  # What you should know about the input or the result.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ from bowspark.lake.datasets.single_file import (
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.partitions import parse_partition
 from bowspark.lake.sink import stored_rows
-from bowspark.lake.storage import Location, arrow_location
+from bowspark.lake.storage import ArrowLocation, Location, arrow_location
 from bowspark.pipeline.job import Planner
 from bowspark.settings import Settings
 
@@ -103,9 +104,17 @@ def output_names(corpus: Corpus, own_columns: Iterable[str]) -> dict[str, str]:
     return {"id": "id"} | {k: f"input_{n}" if n.lower() in taken else n for k, n in kept.items()}
 
 
-def read_output(path: str) -> Any:
+def read_output(out: Location) -> Any:
     """Read a whole data set, or a single file, into a pandas table."""
-    out = arrow_location(path)
     if names_a_single_file(out):
         return read_single_file(out)
-    return pq.read_table(out.native, filesystem=out.filesystem).to_pandas()
+    if isinstance(out, ArrowLocation):
+        return pq.read_table(out.native, filesystem=out.filesystem).to_pandas()
+    # Only Hadoop reaches it. From a copy, pyarrow gives the partition folders their usual types.
+    with TemporaryDirectory() as folder:
+        copy = arrow_location(folder)
+        for file in out.files():
+            name = file.location.below(out)
+            if not any(part.startswith(("_", ".")) for part in name.split("/")):
+                (copy / name).write_bytes(file.location.read_bytes())
+        return read_output(copy)

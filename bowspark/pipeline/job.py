@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from bowspark.engines.base import Engine, Route
 from bowspark.engines.choice import QUERY_PREFIX, TABLE_PREFIX, is_table, needs_spark, spark_pays
+from bowspark.engines.driver_files import Storage, Stored
 from bowspark.engines.embedded import EmbeddedEngine
 from bowspark.errors import BowsparkError, ChangedInputError, DamagedInputError, InputError
 from bowspark.lake.inputs.accounting import check_unchanged
@@ -15,7 +16,7 @@ from bowspark.lake.inputs.corpus import Corpus, StoredScans, TableInput
 from bowspark.lake.inputs.planning import plan_files, plan_memory
 from bowspark.lake.inputs.sources import damage_error
 from bowspark.lake.inputs.where import parse_where, today, with_dates
-from bowspark.lake.storage import Location
+from bowspark.lake.storage import Location, scheme_of
 from bowspark.progress import Progress, Timed
 from bowspark.settings import InputSettings, Settings
 
@@ -51,6 +52,7 @@ class Planner:
         self._scans = StoredScans()
         self._opened: list[Corpus] = []
         self._damaged: dict[str, str] = {}
+        self._urls: dict[str, str] = {}
         self._spark: Engine | None = None
         is_for_spark = needs_spark(settings.spark, paths)
         # The engine that lists the files. A larger job may `start` on Spark all the same.
@@ -65,7 +67,16 @@ class Planner:
 
     def locate(self, path: str) -> Location:
         """Find out which filesystem a path is on."""
-        return self.finder.locate(path)
+        location = self.finder.locate(path)
+        if location.origin and scheme_of(path):
+            self._urls[str(location)] = path
+        return location
+
+    def storage(self) -> Storage:
+        """Describe how this job has reached its files."""
+        has_spark = self.finder is self._spark
+        spark = replace(self._settings.spark, engine="spark" if has_spark else "embedded")
+        return Storage(spark, self._urls)
 
     def keep_scans_in(self, out: str) -> None:
         """Have the job's output folder remember a table's snapshot, so the next needs no scan."""
@@ -187,4 +198,6 @@ def run_job(
         progress.step(None, "finish")
     if isinstance(result, Timed):
         result.seconds.update(progress.seconds())
+    if isinstance(result, Stored):
+        result.remember(planner.storage())
     return result

@@ -1,14 +1,23 @@
-"""Show results as HTML tables in a notebook."""
+"""Show results briefly: in a line at a prompt, and as HTML tables in a notebook."""
 
 from dataclasses import fields, is_dataclass
 from html import escape
-from typing import Any
+from typing import Any, ClassVar
 
 _MOST_ITEMS = 25
+_MOST_ITEMS_IN_A_LINE = 4
+_LONGEST_ITEM = 80
 
 
 class Shown:
-    """A dataclass that a notebook shows as a table."""
+    """A dataclass that a notebook shows as a table. Declare it with `repr=False`."""
+
+    _IN_REPR: ClassVar[tuple[str, ...]]  # The fields that matter most. Empty ones are left out.
+
+    def __repr__(self) -> str:
+        values = ((name, getattr(self, name)) for name in self._IN_REPR)
+        shown = (f"{name}={_brief(value)}" for name, value in values if value not in (None, []))
+        return f"{type(self).__name__}({', '.join(shown)}, ...)"
 
     def _repr_html_(self) -> str:
         return _html(self)
@@ -19,6 +28,16 @@ class ShownList(list[Any]):
 
     def _repr_html_(self) -> str:
         return _html(self)
+
+
+def _brief(value: Any) -> str:
+    """Write a value, with only the start of a list and of each of its items."""
+    if not isinstance(value, list):
+        return repr(value)
+    texts = map(repr, value[:_MOST_ITEMS_IN_A_LINE])
+    items = [text if len(text) <= _LONGEST_ITEM else f"{text[:_LONGEST_ITEM]}..." for text in texts]
+    rest = len(value) - len(items)
+    return f"[{', '.join(items)}{f', and {rest:,} more' if rest else ''}]"
 
 
 def _html(value: Any) -> str:

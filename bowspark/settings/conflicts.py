@@ -4,8 +4,7 @@ import re
 from operator import attrgetter
 
 from bowspark.errors import InputError, listing
-from bowspark.settings.schema import InputSettings, Settings, TextSettings
-from bowspark.settings.values import KINDS
+from bowspark.settings.schema import KINDS, InputSettings, Settings, TextSettings
 
 _MASTER = re.compile(r"local(-cluster)?(\[[\d*, ]+\])?|yarn|\w+://.+")
 PRESENCE = {
@@ -157,13 +156,18 @@ def _compiled(pattern: str, key: str) -> re.Pattern[str]:
         raise InputError(f"{key}: {pattern!r} is not a regular expression: {error}.") from None
 
 
+def uses(command: str, key: str) -> bool:
+    """Tell whether a command has a use for a setting, or for `preset`."""
+    return key.startswith(("spark.", *_USED.get(command, ())))
+
+
 def refuse_unused(settings: Settings, command: str) -> None:
     """Raise if the call itself gave a setting that the command has no use for.
 
     A config file may be shared by several commands, so its settings are not refused.
     """
     for key in sorted(settings.direct):
-        if key.startswith(("spark.", *_USED.get(command, ()))):
+        if uses(command, key):
             continue
         if command in _WITH_A_MODEL and key.startswith(_FIXED_BY_A_MODEL):
             raise InputError(f"{key} is fixed when a model is trained. Pass it to `train`.")

@@ -1,41 +1,49 @@
 """Read settings from Python's keyword arguments."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from bowspark.errors import InputError, suggestion
-from bowspark.settings.loading import load_settings
-from bowspark.settings.schema import Settings
-from bowspark.settings.values import KINDS
+from bowspark.settings.habits import ADVICE, HABITS, classifier_habits, settings_of_habits
+from bowspark.settings.loading import ReadFile, load_settings, read_local_file, with_values
+from bowspark.settings.schema import KINDS, Settings
+from bowspark.settings.values import plain
 
 # Each setting goes by its last name. These few would be unclear or taken twice.
-KEYWORDS = {key.partition(".")[2]: key for key in KINDS if not key.endswith(".enabled")} | {
-    "keep": "input.keep",
-    "keep_runs": "runs.keep",
-    "top": "predict.top",
-    "top_keywords": "keywords.top",
-    "tune": "tune.enabled",
+_RENAMED = {
+    "keywords.top": "top_keywords",
+    "report.enabled": "report",
+    "runs.keep": "keep_runs",
+    "tune.enabled": "tune",
 }
+KEYWORDS = {_RENAMED.get(key, key.partition(".")[2]): key for key in KINDS}
 
 
-def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
+def settings_from_keywords(
+    keywords: Mapping[str, Any], read_file: ReadFile = read_local_file
+) -> Settings:
     """Build the settings that keyword arguments stand for.
 
     None means the default. `settings`, `config` and `preset` are as on the command line.
     """
-    given = {name: _plain(value) for name, value in keywords.items() if value is not None}
+    given = {name: plain(value) for name, value in keywords.items() if value is not None}
     nested, config, preset = (given.pop(name, None) for name in ("settings", "config", "preset"))
-    if unknown := given.keys() - KEYWORDS.keys():
-        raise InputError(f"There is no option {min(unknown)}.{suggestion(min(unknown), KEYWORDS)}")
-    flat = {KEYWORDS[name]: value for name, value in given.items()}
-    return load_settings(nested or {}, flat, config=config, preset=preset)
+    refuse_unknown(given, [*KEYWORDS, *HABITS])
+    flat = {KEYWORDS[name]: value for name, value in given.items() if name in KEYWORDS}
+    for key, (habit, value) in settings_of_habits(given).items():
+        if key in flat:
+            own = key.partition(".")[2]
+            raise InputError(f"{habit} and {own} both set {key}. Give one of them.")
+        flat[key] = value
+    settings = load_settings(nested or {}, flat, config=config, preset=preset, read_file=read_file)
+    later = classifier_habits(given, settings)
+    settings = replace(settings, given=settings.given | {*later}, direct=settings.direct | {*later})
+    return with_values(settings, later)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value)
-    # A parameter grid may hold NumPy's values.
-    return value.tolist() if hasattr(value, "tolist") else value
+def refuse_unknown(names: Iterable[str], known: list[str]) -> None:
+    """Raise if a keyword is not among those known, and say what may have been meant."""
+    for name in sorted(set(names).difference(known)):
+        advice = f" {ADVICE[name]}" if name in ADVICE else suggestion(name, known)
+        raise InputError(f"There is no option {name}.{advice}")

@@ -10,8 +10,8 @@ import msgspec
 
 from bowspark.errors import InputError, listing
 from bowspark.settings.conflicts import PRESENCE, check_together
-from bowspark.settings.schema import SKLEARN_PATTERN, Settings
-from bowspark.settings.values import checked
+from bowspark.settings.schema import SKLEARN_PATTERN, Settings, SparkSettings
+from bowspark.settings.values import LANGUAGE_CODES, checked
 
 _TABLES = ("spark.conf", "model.class_weights")  # Their keys are the user's own.
 # Defaults that follow from the classifier.
@@ -64,21 +64,26 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def _read_local_file(path: str) -> bytes:
-    return Path(path).read_bytes()
+# It is given the path of a config file, and the call's own settings for reaching that storage.
+ReadFile = Callable[[str, SparkSettings], bytes]
+
+
+def read_local_file(path: str, _: SparkSettings) -> bytes:
+    """Read a config file from this machine's disk."""
+    return Path(path).expanduser().read_bytes()
 
 
 def load_settings(
     *overrides: Mapping[str, Any],
     config: str | Path | None = None,
     preset: str | None = None,
-    read_file: Callable[[str], bytes] = _read_local_file,
+    read_file: ReadFile = read_local_file,
 ) -> Settings:
     """Layer the settings. A later layer wins, and `read_file` fetches `config`.
 
     Overrides may be nested (`{"text": {"stemmer": ...}}`) or dotted.
     """
-    stored = _read_config(str(config), read_file) if config else {}
+    stored = _read_config(str(config), read_file, spark_settings(*overrides)) if config else {}
     stored_preset = stored.pop("preset", None)
     chosen: dict[str, Any] = {}
     for layer in (stored, *overrides):
@@ -90,12 +95,37 @@ def load_settings(
     if chosen.keys() & {"text.tokenizer", "text.token_pattern"}:  # It replaces the preset's.
         values |= {"text.tokenizer": "words", "text.token_pattern": None}
     values |= _SUITED_TO.get(str(chosen.get("model.classifier")).lower(), {})
+    chosen |= _stop_list_by_language(chosen, preset or stored_preset)
     direct = {key for layer in overrides for key, _ in _flatten(layer)}
     direct |= {"preset"} if preset else set()
     start = Settings(
         preset=preset or stored_preset, given=frozenset(chosen), direct=frozenset(direct)
     )
     return with_values(start, values | chosen)
+
+
+def spark_settings(*overrides: Mapping[str, Any]) -> SparkSettings:
+    """Give only the `spark` section of some overrides, with which a config file is reached."""
+    pairs = (pair for layer in overrides for pair in _flatten(layer))
+    return load_settings({key: value for key, value in pairs if key.startswith("spark.")}).spark
+
+
+def _stop_list_by_language(chosen: Mapping[str, Any], preset: str | None) -> dict[str, str]:
+    """Give the settings that a language's name stands for as `text.stop_words`, if it is one."""
+    given = chosen.get("text.stop_words")
+    if not isinstance(given, str):
+        return {}
+    language = LANGUAGE_CODES.get(given.lower(), given.lower())
+    # NLTK's lists are files with just such names.
+    if language not in LANGUAGE_CODES.values() or Path(given).is_file():
+        return {}
+    if checked("text.language", chosen.get("text.language", "auto")) not in ("auto", language):
+        raise InputError(
+            f"text.stop_words is {given}, but text.language is {chosen['text.language']}. Make "
+            "them agree, or give the stop words as a list."
+        )
+    is_sklearns = preset == "sklearn" and language == "english"
+    return {"text.language": language, "text.stop_words": "sklearn" if is_sklearns else "long"}
 
 
 def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:
@@ -124,9 +154,9 @@ def parse_assignment(assignment: str) -> dict[str, Any]:
     return {key: value}
 
 
-def _read_config(path: str, read_file: Callable[[str], bytes]) -> dict[str, Any]:
+def _read_config(path: str, read_file: ReadFile, spark: SparkSettings) -> dict[str, Any]:
     try:
-        return msgspec.toml.decode(read_file(path).decode("utf-8-sig"))
+        return msgspec.toml.decode(read_file(path, spark).decode("utf-8-sig"))
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror or error}. Check --config."
@@ -140,7 +170,8 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{name}.")
         else:
-            yield f"{prefix}{name}", value
+            # A class weight's name may be a label of any type.
+            yield f"{prefix}{str(name).lower() if isinstance(name, bool) else name}", value
 
 
 def _preset(name: str | None) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Check one value against the type of its setting, and read a list that a setting names by file."""
 
 import csv
+import os
 import re
 import types
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -11,17 +12,30 @@ import msgspec
 import webencodings
 
 from bowspark.errors import InputError, listing, suggestion
-from bowspark.settings.schema import Settings, Within
+from bowspark.settings.schema import KINDS, Within
 
-KINDS: dict[str, Any] = {
-    f"{section.name}.{setting.name}": setting.type
-    for section in fields(Settings)
-    if is_dataclass(section.type)
-    for setting in fields(section.type)
-}
+LANGUAGE_CODES = {
+    "ar": "arabic", "da": "danish", "de": "german", "en": "english", "es": "spanish",
+    "fi": "finnish", "fr": "french", "hu": "hungarian", "it": "italian", "nb": "norwegian",
+    "nl": "dutch", "nn": "norwegian", "no": "norwegian", "pt": "portuguese", "ro": "romanian",
+    "ru": "russian", "sv": "swedish", "tr": "turkish",
+}  # fmt: skip
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 # Other lists hold patterns, conditions or column names, in which a comma or a space has a meaning.
 _WORD_LISTS = ("text.strip", "text.extra_stop_words")
+
+
+def plain(value: Any) -> Any:
+    """Replace NumPy's and pandas's values, paths and sets by Python's plain ones, at any depth."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {plain(name): plain(item) for name, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value))
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def checked(key: str, value: object) -> Any:
@@ -29,12 +43,14 @@ def checked(key: str, value: object) -> Any:
     if key not in KINDS:
         same_name = [known for known in KINDS if known.endswith("." + key.rpartition(".")[2])]
         hint = f" Did you mean {same_name[0]}?" if same_name else suggestion(key, KINDS)
-        raise InputError(f"There is no setting {key}.{hint} docs/settings.md lists them all.")
-    kind = KINDS[key]
+        raise InputError(f"There is no setting {key}.{hint} See docs/reference/settings.md.")
+    kind, value = KINDS[key], plain(value)
     if isinstance(value, str) and get_origin(kind) is tuple:
         value = _words(value) if key in _WORD_LISTS else [value]
     if isinstance(value, str) and get_origin(kind) is Literal:
         value = value.lower()
+    if isinstance(value, str) and key == "text.language":  # As in `de`, `de-AT` or `de_DE`.
+        value = LANGUAGE_CODES.get(re.split("[-_]", value)[0], value)
     if value in ("none", "off", False) and key in ("text.char_ngrams", "vocabulary.hash_buckets"):
         value = None  # TOML has no null.
     try:
@@ -44,7 +60,8 @@ def checked(key: str, value: object) -> Any:
     except msgspec.ValidationError:
         pass
     shown = "that" if key == "spark.conf" else repr(value)
-    raise InputError(f"{key} cannot be {shown}. Give {describe(kind)}.")
+    hint = " For any other language, give none." if key == "text.language" else ""
+    raise InputError(f"{key} cannot be {shown}. Give {describe(kind)}.{hint}")
 
 
 def _words(text: str) -> list[str]:
@@ -72,8 +89,11 @@ def describe(kind: Any) -> str:
     if origin in (Union, types.UnionType):
         return " or ".join(describe(option) for option in arguments if option is not type(None))
     if origin is tuple:
-        is_list = arguments[1] is Ellipsis
-        return f"a list, each {describe(arguments[0])}" if is_list else "a range such as [1, 2]"
+        if arguments[1] is not Ellipsis:
+            return "a range such as [1, 2]"
+        return (
+            "a list of texts" if arguments[0] is str else f"a list, each {describe(arguments[0])}"
+        )
     return _NAMES.get(kind, "a table")
 
 

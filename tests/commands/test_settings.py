@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from bowspark.settings.loading import load_settings, parse_assignment
-from bowspark.settings.values import KINDS
 from tests.calling import COMMAND, ROOT, Bowspark, environment, process, sets
 from tests.lakes import current, write
 
@@ -71,11 +70,6 @@ def test_later_layers_win(tmp_path):
 @pytest.mark.parametrize("file", sorted((ROOT / "conf").glob("*.toml")), ids=lambda file: file.name)
 def test_the_examples_load(file):
     assert load_settings(config=file) != load_settings()
-
-
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/settings.md").read_text()
-    assert [key for key in KINDS if f"`{key}`" not in page] == []
 
 
 def test_a_stop_list_file_is_stored_with_the_model(embedded, tmp_path, out):

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import psutil
 import pyarrow as pa
 import pytest
 
-from bowspark import load
+from bowspark import load, predict, train
 from bowspark.engines.spark import hadoop
 from bowspark.engines.spark.hadoop import hadoop_location
 from bowspark.engines.spark.internals import jvm_of
@@ -39,6 +40,18 @@ def s3(monkeypatch):
             yield client
         finally:
             server.terminate()
+
+
+def test_a_result_opens_with_the_options_of_its_url(s3, monkeypatch):
+    options = f"?endpoint_override={os.environ['AWS_ENDPOINT_URL']}"
+    s3.put_object(Bucket="lake", Key="bare.toml", Body=b"text.stemmer = 'none'")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")  # Nothing is there.
+    config = f"s3://lake/bare.toml{options}"
+    run = train(made_up_rows(300), f"s3://lake/model{options}", config=config)
+    assert "?" not in repr(run)
+    assert run.vectors().matrix.shape == (300, len(run.model.vocabulary))
+    found = predict(run, ["tides"], f"s3://lake/predicted{options}").to_pandas()
+    assert list(found["prediction"]) == ["sailing"]
 
 
 def a_week_of_use(bowspark, lake, url, upload=lambda file: None):

@@ -140,7 +140,7 @@ def test_stored_counts_are_reused_only_with_the_same_weights(embedded, weighted,
         ([float("nan"), 1], "Row a has the weight nan"),
         (["1.5", "heavy"], "is not a number"),
         ([[1], [2]], "has type list"),
-        ([1, 0], "Every training row of y has a weight of zero"),
+        ([1, 0], "Every training row of class y has a weight of zero"),
     ],
 )
 def test_wrong_weights_are_refused(embedded, tmp_path, out, weights, problem):

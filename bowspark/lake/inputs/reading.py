@@ -28,6 +28,7 @@ from bowspark.lake.inputs.row_weights import row_weights
 from bowspark.lake.inputs.sources import naming
 from bowspark.lake.inputs.where import passing
 from bowspark.lake.spark_types import portable
+from bowspark.text.columns import joined_texts
 from bowspark.text.decoding import valid_strings
 
 SAMPLE_ROWS = 1_000
@@ -176,9 +177,6 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
             raise _unconvertible(source, role, name, kind, error) from None
 
     texts = [column(role, _TEXT) for role in source.columns if is_text(role)]
-    if len(texts) > 1:
-        joint = pa.scalar(b"\n", _TEXT)
-        texts = [pc.binary_join_element_wise(*texts, joint, null_handling="replace")]
     table = {
         "source": np.full(size, source.key),
         PARTITION: pa.repeat(source.folder, size),
@@ -186,7 +184,7 @@ def as_documents(rows: Rows, source: Source, schema: pa.Schema) -> Documents:
     }
     if WEIGHT in schema.names:
         table[WEIGHT] = row_weights(batch, source, pa.table(table))
-    return Documents(texts[0], pa.table(table), irregular_table(source.key, irregular))
+    return Documents(joined_texts(texts), pa.table(table), irregular_table(source.key, irregular))
 
 
 def _unconvertible(

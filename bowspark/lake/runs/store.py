@@ -14,6 +14,7 @@ import numpy as np
 
 from bowspark.errors import DamagedRunError, InputError, listing
 from bowspark.features.duplicates import MOST_REMEMBERED_TEXTS, TextSample
+from bowspark.lake.inputs.columns import is_text
 from bowspark.lake.leases import RUN_NAME, Lease
 from bowspark.lake.records import FORMAT_VERSION, read_record
 from bowspark.lake.runs.checksums import FolderReader, checksummed, damage_error
@@ -57,7 +58,9 @@ class Run:
 
     def model(self) -> Model:
         """Load the run's model."""
-        return replace(load_model(self.folder / "model"), run=str(self.folder))
+        columns = self.manifest.inputs.columns
+        texts = tuple(name for role, name in columns.items() if is_text(role))
+        return replace(load_model(self.folder / "model"), run=str(self.folder), text_columns=texts)
 
     def trained_texts(self) -> TextSample | None:
         """Load the hashes of the training texts, which format version 1 and exports lack."""

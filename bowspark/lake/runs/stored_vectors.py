@@ -24,8 +24,8 @@ class Vectors:
     `rows` has the `id`, `label` and `split` of each row of `matrix`.
     """
 
-    rows: pa.Table
-    matrix: csr_matrix
+    rows: pa.Table  # An Arrow table that says which document each row is.
+    matrix: csr_matrix  # A row for each document and a column for each term.
 
 
 @dataclass(frozen=True)
