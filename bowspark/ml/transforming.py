@@ -1,12 +1,10 @@
 """Add a model's columns to a DataFrame: in a batch, on a stream or through Connect."""
 
 from collections.abc import Callable, Iterator
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.types import (
     ArrayType,
@@ -31,15 +29,17 @@ from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import VECTOR, dense_vector_column, vector_column
+from bowspark.ml.workers import Shipped, grouped
 from bowspark.models.classifier import Classifier
 from bowspark.models.model import Model
 from bowspark.models.multilabel.classifier import MultilabelClassifier
+from bowspark.pipeline.outputs import are_blank
 from bowspark.settings import InputSettings
 from bowspark.text.analyzer import batch_bytes
 from bowspark.text.decoding import as_texts
 
-# From a batch's vectors, its texts and the batch itself, to the columns to add.
-Columns = Callable[[csr_matrix, pa.Array, pa.RecordBatch], list[pa.Array]]
+# From a batch's vectors, its texts and perhaps its labels, to the columns to add.
+Columns = Callable[..., list[pa.Array]]
 _JOINED = "bowspark_joined_text"
 _TEXT_TYPES = (StringType, CharType, VarcharType, BinaryType)
 
@@ -88,7 +88,6 @@ def with_predictions(
     numbers = _prediction_values(labels, prediction_as)
     if prediction_as == "auto":
         _check_evaluators_are_right(frame, label or find_name("label", frame.columns), labels)
-    label_at = None if label is None else frame.columns.index(label)
 
     gives_lists = isinstance(classifier, MultilabelClassifier)
     number, name = (pa.list_(kind) if gives_lists else kind for kind in (pa.float64(), labels.type))
@@ -105,16 +104,17 @@ def with_predictions(
         del outputs["rawPredictionCol"]
         outputs.pop("labelIndexCol", None)
 
-    def columns(features: csr_matrix, texts: pa.Array, batch: pa.RecordBatch) -> list[pa.Array]:
+    def columns(features: csr_matrix, texts: pa.Array, *given: pa.Array) -> list[pa.Array]:
         # Evaluators fail on a null, so only `predictedLabel` shows a blank text or abstention.
-        is_blank = np.asarray(pc.equal(pc.utf8_trim_whitespace(as_texts(texts)), ""))
+        is_blank = are_blank(texts)
         made = _predicted(classifier, classifier.scorer.scores(features), numbers, is_blank)
-        if "labelIndexCol" in outputs:
-            made["labelIndexCol"] = _positions(batch.column(label_at), labels, gives_lists)
+        if given:
+            made["labelIndexCol"] = _positions(given[0], labels, gives_lists)
         return [made[param] for param in outputs]
 
     added = [(names[param], *description) for param, description in outputs.items()]
-    return _with(frame, model, names["inputCol"], added, columns)
+    indexed = label if "labelIndexCol" in outputs else None
+    return _with(frame, model, names["inputCol"], added, columns, indexed)
 
 
 def _predicted(
@@ -194,7 +194,12 @@ def _positions(given: pa.Array, labels: pa.Array, as_lists: bool) -> pa.Array:
 
 
 def _with(
-    frame: DataFrame, model: Model, text: str, added: list[tuple[str, Any, Any]], columns: Columns
+    frame: DataFrame,
+    model: Model,
+    text: str,
+    added: list[tuple[str, Any, Any]],
+    columns: Columns,
+    label: str | None = None,
 ) -> DataFrame:
     """Add columns, each given by its name, its type and MLlib's attributes for it."""
     own = find_name(text, frame.columns)
@@ -204,21 +209,30 @@ def _with(
         )
     if taken := [name for name, _, _ in added if name in frame.columns]:
         raise InputError(f"The column {taken[0]!r} exists already. Drop it, or set another name.")
-    session_of(frame.sparkSession).ship_nltk_data(model.vectorizer.text)
-    text_at, names = frame.columns.index(own), [*frame.columns, *(name for name, _, _ in added)]
-    plain = [f"c{number}" for number in range(len(names))]  # `mapInArrow` fails on a dot in a name.
+    session, size = session_of(frame.sparkSession), batch_bytes(model.vectorizer.text)
+    session.ship_nltk_data(model.vectorizer.text)
 
-    def extend(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for group in _grouped(batches, batch_bytes(model.vectorizer.text)):
-            features = model.transform(pa.chunked_array([batch[text_at] for batch in group]))
-            bounds = pairwise(accumulate(map(len, group), initial=0))
-            for batch, (start, stop) in zip(group, bounds, strict=True):
-                made = columns(features[start:stop], batch[text_at], batch)
-                yield pa.record_batch([*batch.columns, *made], plain)
+    text_at, *label_at = (frame.columns.index(name) for name in (own, label) if name is not None)
+
+    def score(group: list[pa.RecordBatch]) -> Iterator[list[pa.Array]]:
+        texts = as_texts(pa.chunked_array([batch[text_at] for batch in group]))
+        features, start = model.transform(texts), 0
+        for batch in group:  # One at a time, since scores grow with the classes and not the text.
+            rows = slice(start, start := start + len(batch))
+            yield columns(features[rows], texts[rows], *map(batch.column, label_at))
 
     new = spark_struct(pa.schema([(name, kind) for name, kind, _ in added]))
     for field, (_, _, attributes) in zip(new, added, strict=True):
         field.metadata = {"ml_attr": attributes} if attributes else {}
+    scorer = Shipped.of(session, score)
+    # `mapInArrow` fails on a dot in a name.
+    plain = [f"c{number}" for number in range(len(frame.columns) + len(new))]
+
+    def extend(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for group in grouped(batches, size):
+            for batch, made in zip(group, scorer.load()(group), strict=True):
+                yield pa.record_batch([*batch.columns, *made], plain)
+
     kinds = [field.dataType for field in frame.schema]
     sent = frame.toDF(*plain[: len(kinds)]).select(
         *(for_arrow(column(n), kind).alias(n) for n, kind in zip(plain, kinds, strict=False))
@@ -230,17 +244,3 @@ def _with(
         for name, field in zip(plain, [*frame.schema, *new], strict=True)
     )
     return sent.mapInArrow(extend, schema).select(*restored)
-
-
-def _grouped(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
-    """Group Spark's batches by size, since small ones would repeat the work on distinct words."""
-    group: list[pa.RecordBatch] = []
-    room = size
-    for batch in batches:
-        if group and batch.nbytes > room:
-            yield group
-            group, room = [], size
-        group.append(batch)
-        room -= batch.nbytes
-    if group:
-        yield group

@@ -1,14 +1,11 @@
 """Offer a model as a function of Spark SQL."""
 
 import os
-import pickle
-import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
 
@@ -16,17 +13,16 @@ from bowspark.engines.driver_files import read_config
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
 from bowspark.engines.spark.engine import locate_for
-from bowspark.engines.spark.session import Shared
 from bowspark.errors import InputError
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.storage import arrow_location
+from bowspark.ml.workers import Shipped, arrow_udf_of, grouped
 from bowspark.models.model import Model
 from bowspark.pipeline.outputs import prediction_output, prediction_table
 from bowspark.settings.conflicts import refuse_unused
 from bowspark.settings.keywords import settings_from_keywords
 from bowspark.settings.schema import PredictSettings
-
-_MOST_MODELS_IN_A_WORKER = 4
+from bowspark.text.analyzer import batch_bytes
 
 
 def predict_udf(
@@ -74,35 +70,26 @@ def predict_udf(
         raise InputError("These options add to what is given for each text. Pass details=True.")
     session = session_of(spark)
     session.ship_nltk_data(model.vectorizer.text)
-    shipped = _Shipped(uuid.uuid4().hex, session.share(pickle.dumps(model)))
+    shipped, size = Shipped.of(session, model), batch_bytes(model.vectorizer.text)
+    struct = spark_struct(schema)
+    kind = struct if details else struct[0].dataType
+
+    def prediction(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
+        for group in grouped(batches, size):
+            table = prediction_table(shipped.load(), pa.chunked_array(group), asked)
+            yield from (b.to_struct_array() if details else b[0] for b in table.to_batches())
 
     def frame(texts: pd.Series) -> pd.DataFrame:
-        table = prediction_table(_unpickled(shipped), texts, asked)
+        table = prediction_table(shipped.load(), texts, asked)
         # Beside a null, pandas would otherwise turn integers into floats, and round large ones.
         return table.to_pandas(integer_object_nulls=True, maps_as_pydicts="strict")
 
-    def prediction(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
+    def pandas_prediction(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
         return (frame(texts).iloc[:, 0] for texts in batches)
 
-    def prediction_details(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
+    def pandas_details(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         return map(frame, batches)
 
-    struct = spark_struct(schema)
-    if details:
-        return pandas_udf(prediction_details, struct)  # type: ignore[call-overload]
-    return pandas_udf(prediction, struct[0].dataType)  # type: ignore[call-overload]
-
-
-@dataclass(frozen=True)
-class _Shipped:
-    """A pickled model on its way to the workers. The copies that tasks get are all equal."""
-
-    key: str
-    pickled: Shared = field(compare=False)
-
-
-@lru_cache(_MOST_MODELS_IN_A_WORKER)
-def _unpickled(shipped: _Shipped) -> Model:
-    """Load a model once in each worker process, however many tasks and queries use it."""
-    model: Model = pickle.loads(shipped.pickled.value)
-    return model
+    if arrow_udf := arrow_udf_of(spark):
+        return arrow_udf(prediction, kind)
+    return pandas_udf(pandas_details if details else pandas_prediction, kind)  # type: ignore[call-overload]
