@@ -132,6 +132,12 @@ def equal_slices(values: pa.Array | pa.ChunkedArray) -> Iterator[tuple[Any, slic
     return zip(encoded.values.to_pylist(), map(slice, [0, *ends], ends), strict=False)
 
 
+def one_binary_value(content: pa.Buffer) -> pa.Array:
+    """View bytes as an array with one value, without a copy."""
+    offsets = pa.py_buffer(np.array([0, content.size], np.int32))
+    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, content])
+
+
 def consecutive_groups(table: pa.Table, column: str) -> Iterator[tuple[Any, pa.Table]]:
     """Cut a table wherever the column's value changes, and give each value with its rows."""
     return ((value, table[rows]) for value, rows in equal_slices(table[column]))

@@ -113,6 +113,9 @@ class Route(Protocol):
     def documents(self, corpus: Corpus, text: TextSettings) -> Batches[Documents]:
         """Read a corpus in batches that suit the settings, and send the data that they need."""
 
+    def first_texts(self, corpus: Corpus) -> pa.Array | None:
+        """Fetch a few texts of a corpus that only the engine reads. None for any other corpus."""
+
     def damage(self, corpus: Corpus) -> dict[str, str]:
         """Read every file to its end, and say what is wrong with each one that is damaged."""
 

@@ -63,6 +63,9 @@ class DirectRoute:
         parts = self._parts(corpus, self.read_part)
         return self._batches(parts, partial(evenly_batched, batch_bytes(text)))
 
+    def first_texts(self, corpus: Corpus) -> None:
+        """Fetch nothing, since the driver can read whatever this route does."""
+
     def damage(self, corpus: Corpus) -> dict[str, str]:
         documents = self.read_part
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Mask, whole
+from bowspark.arrays import Mask, one_binary_value, whole
 from bowspark.errors import DamagedCountsError
 from bowspark.features.counts import Counts, sparse_rows
 from bowspark.features.documents import CountedDocuments
@@ -81,7 +81,7 @@ def packed(
     ]
     sources = {*block.column("source").unique().to_pylist(), *block.irregular[0].to_pylist()}
     numbers = ([sorted(sources)], [[_check(section) for section in sections]])
-    return pa.table([*numbers, *map(_one_value, sections)], schema=PACK)
+    return pa.table([*numbers, *map(one_binary_value, sections)], schema=PACK)
 
 
 def read_pack(schema: pa.Schema, file: Location, share: Share) -> Iterator[pa.RecordBatch]:
@@ -94,12 +94,6 @@ def read_pack(schema: pa.Schema, file: Location, share: Share) -> Iterator[pa.Re
                 yield from rows.select(schema.names).to_batches()
     except (OSError, KeyError, pa.ArrowException) as error:
         raise DamagedCountsError(f"The stored counts in {file} cannot be read: {error}") from None
-
-
-def _one_value(content: pa.Buffer) -> pa.Array:
-    """View bytes as an array with one value, without a copy."""
-    offsets = pa.py_buffer(np.array([0, content.size], np.int32))
-    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, content])
 
 
 def _check(content: pa.Buffer) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,6 +20,7 @@ from bowspark.lake.storage import Entry, Location
 # The number of each row's input. `sink_writer` notes it in the file's footer, never as a column.
 INPUT_NUMBER = "bowspark_input"
 _SPANS_KEY = b"bowspark.spans"
+_FOLDER_KEY = b"bowspark.folder"
 _FILE_BYTES = 256 * 2**20
 _BATCH_BYTES = 2**24
 _MOST_OPEN_FILES = 64
@@ -43,6 +45,7 @@ class Sink:
     partition_keys: Sequence[str] = ()
     writers_of_a_partition: int | None = None  # None leaves rows in the tasks that made them.
     compressed: bool = True
+    partitions: int | None = None  # How many the input has, where that is known.
 
     def written(self) -> list[Entry]:
         """List the data files, and remove what a failed attempt or a committer left beside them."""
@@ -116,12 +119,59 @@ def _schema(parquet: pq.ParquetFile) -> pa.Schema:
     )
 
 
-@dataclass
 class _File:
-    writer: pq.ParquetWriter
-    closing: ExitStack
-    spans: list[Span]
-    size: int = 0
+    """A Parquet file that is being written. It is finished when `closing` closes."""
+
+    def __init__(
+        self, schema: pa.Schema, stream: IO[bytes], closing: ExitStack, *, compressed: bool
+    ) -> None:
+        self._schema = pa.schema([field for field in schema if field.name != INPUT_NUMBER])
+        self._spans: list[Span] = []
+        self.closing, self.size = closing, 0
+        # Weights hardly repeat, so encoding or compressing them costs time and saves nothing.
+        plain = [field.name for field in self._schema if field.type != VECTOR and compressed]
+        self.writer = pq.ParquetWriter(
+            stream,
+            with_spark_footer(self._schema),
+            compression=dict.fromkeys(plain, "snappy") or "none",
+            use_dictionary=[name for name in plain if name not in ("id", "text", "norm")],
+            write_statistics=[name for name in plain if name != "text"],
+        )
+        closing.enter_context(self.writer)
+        closing.callback(self._note_spans)
+
+    def append(self, rows: pa.Table) -> None:
+        """Write rows as a row group."""
+        self.writer.write_table(rows.select(self._schema.names).cast(self._schema))
+        self.size += rows.nbytes
+        if INPUT_NUMBER in rows.column_names:
+            extend_spans(self._spans, rows[INPUT_NUMBER])
+
+    def _note_spans(self) -> None:
+        if self._spans and self.writer.is_open:
+            self.writer.add_key_value_metadata({_SPANS_KEY: json.dumps(self._spans)})
+
+
+def encoded_file(
+    schema: pa.Schema, folder: str, tables: Sequence[pa.Table], *, compressed: bool
+) -> pa.Buffer:
+    """Make one of a sink's files in memory. Its footer names its partition's folder."""
+    rows = pa.concat_tables(table.select(schema.names).cast(schema) for table in tables)
+    stream = pa.BufferOutputStream()
+    group_rows = max(1, len(rows) * _BATCH_BYTES // max(rows.nbytes, _BATCH_BYTES))
+    with ExitStack() as closing:
+        file = _File(schema, stream, closing, compressed=compressed)
+        for start in range(0, len(rows), group_rows):
+            file.append(rows[start : start + group_rows])
+        if folder:
+            file.writer.add_key_value_metadata({_FOLDER_KEY: folder})
+    return stream.getvalue()
+
+
+def noted_folder(file: Location) -> str:
+    """Read the partition's folder from the footer of an `encoded_file`."""
+    with file.open() as stream:
+        return pq.read_metadata(stream).metadata[_FOLDER_KEY].decode()
 
 
 @contextmanager
@@ -139,41 +189,21 @@ class _Writer:
         self._sink, self._task, self._every_file = sink, task, every_file
         self._open: dict[str, _File] = {}
         self._files = 0
-        self._schema = pa.schema([field for field in sink.schema if field.name != INPUT_NUMBER])
 
     def write(self, table: pa.Table) -> None:
         """Append rows to their partitions' files, and close files that are full or too many."""
-        schema, keyed = self._schema, self._sink.partition_keys
+        keyed = self._sink.partition_keys
         for folder, rows in consecutive_groups(table, PARTITION) if keyed else [("", table)]:
             file = self._open.pop(folder) if folder in self._open else self._new_file(folder)
             self._open[folder] = file  # Put back last, to mark it as the most recently used.
-            file.writer.write_table(rows.select(schema.names).cast(schema))
-            file.size += rows.nbytes
-            if INPUT_NUMBER in rows.column_names:
-                extend_spans(file.spans, rows[INPUT_NUMBER])
+            file.append(rows)
             if file.size > _FILE_BYTES or len(self._open) > _MOST_OPEN_FILES:
                 done = folder if file.size > _FILE_BYTES else next(iter(self._open))
                 self._open.pop(done).closing.close()
 
     def _new_file(self, folder: str) -> _File:
         closing = self._every_file.enter_context(ExitStack())
-        sink = self._sink
-        file = sink.folder / folder / f"part-{self._task:05d}-{self._files:03d}.parquet"
-        # Weights hardly repeat, so encoding or compressing them costs time and saves nothing.
-        plain = [field.name for field in self._schema if field.type != VECTOR and sink.compressed]
-        writer = pq.ParquetWriter(
-            closing.enter_context(file.create()),
-            with_spark_footer(self._schema),
-            compression=dict.fromkeys(plain, "snappy") or "none",
-            use_dictionary=[name for name in plain if name not in ("id", "text", "norm")],
-            write_statistics=[name for name in plain if name != "text"],
-        )
+        file = self._sink.folder / folder / f"part-{self._task:05d}-{self._files:03d}.parquet"
         self._files += 1
-        opened = _File(closing.enter_context(writer), closing, [])
-        closing.callback(_note_spans, opened)
-        return opened
-
-
-def _note_spans(file: _File) -> None:
-    if file.spans and file.writer.is_open:
-        file.writer.add_key_value_metadata({_SPANS_KEY: json.dumps(file.spans)})
+        stream = closing.enter_context(file.create())
+        return _File(self._sink.schema, stream, closing, compressed=self._sink.compressed)

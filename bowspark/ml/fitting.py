@@ -3,6 +3,8 @@
 import json
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +19,9 @@ from bowspark.engines.spark.engine import SparkEngine, locate_for
 from bowspark.engines.spark.tables import plan_frame
 from bowspark.errors import InputError
 from bowspark.features.holdout import AllRows
+from bowspark.features.language import Votes
+from bowspark.features.summaries import SummaryPlan
+from bowspark.lake.count_packs import PACK
 from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.ownership import MARKER
@@ -25,10 +30,10 @@ from bowspark.lake.runs.model_files import load_model, save_model
 from bowspark.lake.runs.store import MANIFEST, open_run
 from bowspark.lake.storage import arrow_location
 from bowspark.models.model import Model
-from bowspark.pipeline.count import CountedCorpus, count_batch
+from bowspark.pipeline.count import CountedCorpus, Packed, StoredCounts, counting_step
 from bowspark.pipeline.job import Job
 from bowspark.pipeline.label_kind import with_label_kind
-from bowspark.pipeline.language import with_corpus_language
+from bowspark.pipeline.language import Settle, with_polled_language
 from bowspark.pipeline.learn import learn
 from bowspark.pipeline.request import ready_for_tasks
 from bowspark.pipeline.vectors import WeightPlan
@@ -120,17 +125,37 @@ def fit_on_frame(
     corpus = plan_frame(session, frame, reading, wanted)
     route = FrameRoute(session)
     job = Job(SparkEngine(settings.spark, session.progress), route, session.progress)
-    settings = with_corpus_language(job, corpus, settings)
-    train = partial(_fit, job, route, corpus, label is not None)
-    return with_label_kind(job, corpus, settings, train) if label else train(settings)
+
+    def in_language(suited: Settings, settle: Settle | None) -> Model:
+        train = partial(_fit, job, route, corpus, label is not None, settle)
+        return with_label_kind(job, corpus, suited, train) if label else train(suited)
+
+    return with_polled_language(job, corpus, settings, in_language)
+
+
+@contextmanager
+def _counted(
+    route: FrameRoute, corpus: Corpus, has_labels: bool, settle: Settle | None, settings: Settings
+) -> Iterator[CountedCorpus]:
+    """Do the count step, with the executors' disks in the place of a run's cache."""
+    text, max_classes = settings.text, settings.model.max_classes if has_labels else None
+    plan = SummaryPlan(0 if has_labels else None, settings.vocabulary.hash_buckets)
+    step = counting_step(corpus, text, max_classes, plan, Votes() if settle else None)
+    with route.documents(corpus, text).keep(step, PACK) as kept:
+        if settle:
+            settle(kept.states.get(0, Packed()).votes or Votes())
+        yield CountedCorpus(corpus, text, StoredCounts(kept.read, plan), FileCounts(1, 0))
 
 
 def _fit(
-    job: Job, route: FrameRoute, corpus: Corpus, has_labels: bool, settings: Settings
+    job: Job,
+    route: FrameRoute,
+    corpus: Corpus,
+    has_labels: bool,
+    settle: Settle | None,
+    settings: Settings,
 ) -> Model:
-    count = partial(count_batch, settings.text, settings.model.max_classes if has_labels else None)
-    with route.documents(corpus, settings.text).cached_counts(count) as batches:
-        counts = CountedCorpus(corpus, settings.text, batches, FileCounts(1, 0))
+    with _counted(route, corpus, has_labels, settle, settings) as counts:
         if not has_labels:
             vocabulary = choose_vocabulary(job, counts, AllRows(), settings)
             model = Model(WeightPlan.plain(vocabulary, settings).vectorizer)

@@ -1,7 +1,7 @@
 """The count step: tokenize the files that have no stored counts yet."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil
@@ -30,6 +30,7 @@ from bowspark.features.typed_labels import (
 from bowspark.lake.count_cache import CountCache, Index, Pack, crowded
 from bowspark.lake.count_packs import (
     HELD_OUT_ROWS,
+    SECTIONS,
     SUMMARIES,
     WHOLE_BLOCKS,
     WITHOUT_COUNTS,
@@ -56,17 +57,31 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class StoredCounts:
-    """Packs in the cache, and the plan by which their blocks were summarized."""
+    """Packed blocks, and the plan by which they were summarized."""
 
-    route: Route
-    cache: CountCache
-    packs: Sequence[Pack]
+    read_columns: Callable[[pa.Schema], Batches[pa.RecordBatch]]
     plan: SummaryPlan
 
-    def read(self, view: View[T], tasks: int | None = None) -> Batches[T]:
+    @classmethod
+    def in_cache(
+        cls,
+        route: Route,
+        cache: CountCache,
+        packs: Sequence[Pack],
+        plan: SummaryPlan,
+        tasks: int | None = None,
+    ) -> "StoredCounts":
+        """Stand for these packs of the cache, to be read in at most so many tasks if given."""
+
+        def read_columns(schema: pa.Schema) -> Batches[pa.RecordBatch]:
+            sections = [name for name in schema.names if name in SECTIONS]
+            return route.packs(cache.files_of(packs, sections), schema, tasks)
+
+        return cls(read_columns, plan)
+
+    def read(self, view: View[T]) -> Batches[T]:
         """Read one view of every block."""
-        files = self.cache.files_of(self.packs, view.sections)
-        return self.route.packs(files, view.schema(), tasks).flat_map(view.unpacked)
+        return self.read_columns(view.schema()).flat_map(view.unpacked)
 
 
 @dataclass(frozen=True)
@@ -78,7 +93,7 @@ class CountedCorpus:
 
     corpus: Corpus
     text: TextSettings
-    stored: StoredCounts | Batches[CountedDocuments]  # The cache, or what the engine keeps.
+    stored: StoredCounts | Batches[CountedDocuments]  # Packs, or blocks without summaries.
     files: FileCounts
     rows: int | None = None  # How many rows the blocks must hold, where the cache knows.
     notes: Sequence[str] = ()
@@ -137,8 +152,7 @@ def count(
     if unread.sources:
         documents = job.route.documents(unread, text)
         job.progress.step("Counting words", "count")
-        pack = partial(_packs, plan, _sources_with_ids(unread))
-        new = _store(documents, partial(_new_packs, text, max_classes, votes, pack), cache)
+        new = _store(documents, counting_step(unread, text, max_classes, plan, votes), cache)
         votes = new.votes
         check_all_read(unread.unfiltered(), new.rows.total() + new.filtered)
         job.progress.counted(files=unread.files, rows=new.rows.total())
@@ -148,7 +162,7 @@ def count(
     if poll:
         poll.settle(unread, votes or Votes())
     files = FileCounts(read=unread.files, reused=corpus.files - unread.files)
-    stored = StoredCounts(job.route, cache, index.packs, plan)
+    stored = StoredCounts.in_cache(job.route, cache, index.packs, plan)
     return _with_merged_labels(CountedCorpus(corpus, text, stored, files, sum(index.rows.values())))
 
 
@@ -186,8 +200,8 @@ def _tidied(job: Job, corpus: Corpus, cache: CountCache, index: Index, plan: Sum
     job.progress.step(step, "count")
     # Few tasks, since each writes a pack of its own.
     tasks = ceil(sum(pack.size for pack in rewritten) / _BYTES_FOR_A_REWRITER)
-    old = StoredCounts(job.route, cache, rewritten, index.plan)
-    left = old.read(WHOLE_BLOCKS, tasks).map(partial(_only_sources, np.array(list(index.rows))))
+    old = StoredCounts.in_cache(job.route, cache, rewritten, index.plan, tasks)
+    left = old.read(WHOLE_BLOCKS).map(partial(_only_sources, np.array(list(index.rows))))
     kept = [pack for pack in index.packs if pack.name not in due and plan == index.plan]
     new = _store(left, partial(_packs, plan, _sources_with_ids(corpus)), cache)
     return replace(index, plan=plan, packs=kept + new.packs)
@@ -232,7 +246,9 @@ def check_class_count(classes: int, rows: int, terms: int, most: int) -> None:
 
 
 @dataclass(frozen=True)
-class _Written(Composite):
+class Packed(Composite):
+    """What tasks say of the blocks that they have packed."""
+
     blocks: int = 0
     filtered: int = 0
     rows: Total[Counter[int]] = field(default_factory=lambda: Total(Counter()))
@@ -247,20 +263,32 @@ class _Stored:
     votes: Votes | None
 
 
-def _store(batches: Batches[T], step: WritingStep[T, int, _Written], cache: CountCache) -> _Stored:
+def _store(batches: Batches[T], step: WritingStep[T, int, Packed], cache: CountCache) -> _Stored:
     sink = cache.new_sink()
-    written = batches.write(step, sink).get(0, _Written())
+    written = batches.write(step, sink).get(0, Packed())
     packs = cache.packs_in(sink, written.blocks)
     return _Stored(packs, written.rows.value, written.filtered, written.votes)
+
+
+def counting_step(
+    corpus: Corpus,
+    text: TextSettings,
+    max_classes: int | None,
+    plan: SummaryPlan,
+    votes: Votes | None,
+) -> WritingStep[Documents, int, Packed]:
+    """Make the step from documents to packed blocks. Its one state has the key 0."""
+    pack = partial(_packs, plan, _sources_with_ids(corpus))
+    return partial(_new_packs, text, max_classes, votes, pack)
 
 
 def _new_packs(
     text: TextSettings,
     max_classes: int | None,
     votes: Votes | None,
-    pack: WritingStep[CountedDocuments, int, _Written],
+    pack: WritingStep[CountedDocuments, int, Packed],
     batches: Iterator[Documents],
-) -> Iterator[pa.Table | tuple[int, _Written]]:
+) -> Iterator[pa.Table | tuple[int, Packed]]:
     """Count and pack one task's documents, and add their votes on the language if it is open."""
 
     def counted(batch: Documents) -> CountedDocuments:
@@ -269,7 +297,7 @@ def _new_packs(
         return count_batch(text, max_classes, batch)
 
     yield from pack(map(counted, batches))
-    yield 0, _Written(votes=votes)
+    yield 0, Packed(votes=votes)
 
 
 def _sources_with_ids(corpus: Corpus) -> list[int]:
@@ -278,13 +306,13 @@ def _sources_with_ids(corpus: Corpus) -> list[int]:
 
 def _packs(
     plan: SummaryPlan, with_ids: list[int], batches: Iterator[CountedDocuments]
-) -> Iterator[pa.Table | tuple[int, _Written]]:
+) -> Iterator[pa.Table | tuple[int, Packed]]:
     splitter = plan.splitter()
     for block in in_blocks(batch for batch in batches if len(batch) or len(batch.irregular)):
         sources = block.column("source").value_counts().to_pylist()
         rows = Counter({s["values"]: s["counts"] for s in sources})
         filtered = filtered_rows(irregular_totals(irregular_sums(block.irregular)))
-        yield 0, _Written(1, filtered, Total(rows))
+        yield 0, Packed(1, filtered, Total(rows))
         summary = summarize(splitter, plan.hash_buckets, with_ids, block)
         yield packed(block, splitter.splits(block) == Split.TEST, summary)
 

@@ -174,6 +174,7 @@ def scan_inputs(
     if len(inputs) > len({each.folder for each in inputs}) and unread.size <= _MOST_BYTES_TO_COPY:
         schema = schema.append(pa.field(INPUT_NUMBER, pa.int64()))
     sink = dataset.new_sink(schema, writing.partition_keys, unread.writers_of_a_partition())
+    sink = replace(sink, partitions=unread.partition_count())
     job = planner.start([unread], dataset.folder)
     documents = job.route.documents(unread, writing.text)
     job.progress.step(writing.activity, "write")

@@ -4,10 +4,13 @@ Every row has a say, but a pass of its own would add a tenth to a run. So a run 
 and the count step gathers the votes as it reads. Only after a wrong guess is anything read twice.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from typing import TypeVar
+
+import numpy as np
 
 from bowspark.errors import InputError
 from bowspark.features.documents import Documents
@@ -22,6 +25,8 @@ from bowspark.settings import Settings, TextSettings
 from bowspark.text.analyzer import in_language
 
 POLL_FILE = "_language.json"
+Settle = Callable[[Votes], None]
+T = TypeVar("T")
 
 
 class WrongGuessError(Exception):
@@ -67,15 +72,15 @@ class LanguagePoll:
             raise WrongGuessError
 
     def _guess(self) -> LanguageChoice | None:
-        """Go by the votes so far, the published run, or one batch if the driver can read one."""
+        """Go by the votes so far, the published run, or the first rows of one source."""
         if self._voted:
             return self.votes.choice(self._previous)
         if self._previous:
             return LanguageChoice(self._previous, "")
         source = self._corpus.sources[len(self._corpus.sources) // 2]
-        if not source.parts:  # Only Spark reads it, or it is empty.
-            return None
         self._job.progress.step(None, "language")
+        if not source.parts:  # Only Spark reads it, or it is empty.
+            return _guess_by_engine(self._job, self._corpus.only([source]))
         first = next(read_part(source, source.parts[0], self._corpus.schema, WHOLE), None)
         return Votes().with_documents(first).choice() if first else None
 
@@ -97,13 +102,50 @@ class LanguagePoll:
             self._stored = record
 
 
+def with_polled_language(
+    job: Job, corpus: Corpus, settings: Settings, work: Callable[[Settings, Settle | None], T]
+) -> T:
+    """Do work that has no run folder in a guessed language, and again if the guess was wrong.
+
+    The work gathers the votes as it counts, and hands them to the function that it is given.
+    """
+    guess = _guess_by_engine(job, corpus) if settings.text.language == "auto" else None
+    try:
+        guessed = guess and _in_language(settings, guess)
+    except InputError:  # A mere guess must not refuse the settings.
+        guessed = None
+    if not (guess and guessed):
+        return work(with_corpus_language(job, corpus, settings), None)
+    settled: list[LanguageChoice] = []
+
+    def settle(votes: Votes) -> None:
+        if not settled:  # The work counts twice if it misjudged the kind of label.
+            settled.append(votes.choice())
+            announce(settled[0])
+        if settled[0].language != guess.language:
+            raise WrongGuessError
+
+    with suppress(WrongGuessError):
+        return work(guessed, settle)
+    return work(_in_language(settings, settled[0]), None)
+
+
 def with_corpus_language(job: Job, corpus: Corpus, settings: Settings) -> Settings:
     """Choose the language by one reading of the corpus, for work that has no run folder."""
     if settings.text.language != "auto":
         return settings
     choice = _with_votes_of(job, corpus, settings.text, Votes()).choice()
     announce(choice)
+    return _in_language(settings, choice)
+
+
+def _in_language(settings: Settings, choice: LanguageChoice) -> Settings:
     return replace(settings, text=in_language(settings.text, choice.language))
+
+
+def _guess_by_engine(job: Job, corpus: Corpus) -> LanguageChoice | None:
+    texts = job.route.first_texts(corpus)
+    return Votes().with_texts(texts, np.zeros(len(texts), int)).choice() if texts else None
 
 
 def _with_votes_of(job: Job, corpus: Corpus, text: TextSettings, votes: Votes) -> Votes:

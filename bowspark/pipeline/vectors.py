@@ -81,7 +81,8 @@ def vector_sink(run: Location, corpus: Corpus) -> Sink:
     schema = pa.schema(
         [*corpus.schema, ("split", pa.string()), ("features", VECTOR), ("norm", pa.float64())]
     )
-    return Sink(run / "vectors", schema, corpus.partition_keys, corpus.writers_of_a_partition())
+    writers, partitions = corpus.writers_of_a_partition(), corpus.partition_count()
+    return Sink(run / "vectors", schema, corpus.partition_keys, writers, partitions=partitions)
 
 
 def weigh(

@@ -124,6 +124,7 @@ def test_a_share_without_a_row_group_is_empty(tmp_path):
 @pytest.mark.core_spark
 def test_small_files_of_a_large_partition_get_several_writers(spark, lake, out, monkeypatch):
     monkeypatch.setattr("bowspark.lake.inputs.corpus._BYTES_FOR_A_WRITER", 500)
+    monkeypatch.setattr("bowspark.engines.spark.dataframe.write_files._MOST_MIXED_PARTITIONS", 2)
     spark.conf.set("spark.sql.adaptive.enabled", "false")  # It would join such tiny tasks again.
     try:
         Bowspark(["--engine", "spark", *sets(spark__io="dataframe")]).train(lake, out)

@@ -39,6 +39,30 @@ def test_the_stage_fits_the_model_of_the_command(spark, frame, lake):
     assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
 
 
+RUSSIAN = "Вчера вечером мы долго гуляли по улицам, потому что была очень хорошая погода"
+ENGLISH = "We walked through the old town for hours and talked about books number"
+
+
+@pytest.mark.parametrize("language", ["russian", "english"])
+def test_all_rows_choose_the_language_and_not_the_first(spark, language):
+    first, rest = (ENGLISH, RUSSIAN) if language == "russian" else (RUSSIAN, ENGLISH)
+    texts = [f"{first if number < 250 else rest} {number}" for number in range(1_000)]
+    frame = spark.createDataFrame([(text,) for text in texts], "text string")
+    fitted = TextVectorizer().fit(frame).model
+    assert fitted.vectorizer.text.language == language
+    assert fitted.vocabulary == bowspark.vectorize(texts).model.vocabulary
+    assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
+
+
+def test_a_session_that_refuses_to_cache_fits_the_same_model(frame, lake, monkeypatch):
+    def refuse(*_):
+        raise IllegalArgumentException("This session keeps nothing.")
+
+    monkeypatch.setattr(type(frame), "persist", refuse)
+    fitted = TextClassifier().fit(frame)
+    assert_scores_as(bowspark.train(lake, holdout=0).model, fitted.transform(frame).collect())
+
+
 def test_a_published_run_scores_a_batch_and_a_stream(spark, frame, lake, model, tmp_path):
     stage = TextClassifierModel.load(str(model))
     assert_scores_as(bowspark.load(model), stage.transform(frame).collect())

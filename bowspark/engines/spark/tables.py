@@ -309,9 +309,13 @@ def table_rows(frame: DataFrame, corpus: Corpus) -> DataFrame:
     partitions = [source.partition for source in corpus.sources]
     table = _only(Table(frame, list(partitions[0])), partitions)
     names = corpus.sources[0].columns
-    # A table's rows have no position, so an id that we make comes from the text.
-    text_hash = functions.xxhash64(column(names["text"]).cast("binary"))
-    row_number = functions.shiftrightunsigned(text_hash, 1)
+    text, row_number = column(names["text"]), functions.lit(0)
+    if any("id" not in source.columns for source in corpus.sources):
+        # A table's rows have no position, so an id that we make comes from the text. A plain
+        # string has the hash of its bytes, and a cast would copy them.
+        is_plain_string = frame.schema[names["text"]].dataType == types.StringType()
+        text_hash = functions.xxhash64(text if is_plain_string else text.cast("binary"))
+        row_number = functions.shiftrightunsigned(text_hash, 1)
     used = [
         for_arrow(column(name), table.frame.schema[name].dataType).alias(coded_name(name))
         for name in sorted({name for source in corpus.sources for name in source.columns.values()})

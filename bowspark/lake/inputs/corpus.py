@@ -244,6 +244,10 @@ class Corpus:
         """The approximate size in memory, in bytes."""
         return sum(source.size for source in self.sources)
 
+    def partition_count(self) -> int:
+        """Count the folders in which the output of these sources goes."""
+        return len({source.folder for source in self.sources})
+
     def writers_of_a_partition(self) -> int | None:
         """Choose how many tasks write each partition, or None to leave rows where they are.
 

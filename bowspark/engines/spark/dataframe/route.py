@@ -1,16 +1,18 @@
 """Run our steps through `mapInArrow`, on rows that Spark reads and writes."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, Generic
 
 import pyarrow as pa
-from pyspark import AccumulatorParam, StorageLevel, TaskContext
-from pyspark.sql import DataFrame, Observation, functions
+from pyspark import StorageLevel, TaskContext
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, functions
 
 from bowspark.engines.base import (
     Batches,
@@ -35,25 +37,31 @@ from bowspark.engines.spark.dataframe.read import (
     spark_struct,
     whole_file_frames,
 )
-from bowspark.engines.spark.dataframe.write import frame_schema, with_keys, write_frame
+from bowspark.engines.spark.dataframe.task_states import Accumulated, ByTask, InExtraRows
+from bowspark.engines.spark.dataframe.write import RowWriter
+from bowspark.engines.spark.dataframe.write_files import FileWriter
 from bowspark.engines.spark.internals import is_failed_read
 from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session
 from bowspark.engines.spark.solvers import MllibSolvers
+from bowspark.engines.spark.tables import coded_name
 from bowspark.errors import BowsparkError, DamagedCountsError, DamagedInputError
-from bowspark.features.documents import CountedDocuments, Documents
-from bowspark.lake.count_packs import PACK, WHOLE_BLOCKS, PackFile, packed
+from bowspark.features.documents import Documents
+from bowspark.lake.count_packs import PackFile
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.reading import evenly_batched
 from bowspark.lake.sink import Sink
 from bowspark.lake.storage import Entry, Location
 from bowspark.settings import TextSettings
+from bowspark.states import Total
 from bowspark.text.analyzer import batch_bytes
+from bowspark.text.decoding import as_texts
 
 _Arrow = Iterator[pa.RecordBatch]
 _NumberedUdf = Callable[[int, _Arrow], _Arrow]  # It is told which of the frames it reads.
 STATE = pa.schema({"key": pa.string(), "keyed": pa.binary()})
-_TASK_STATES = "bowspark_states"
+_SIZES = "bowspark_sizes"  # The key of a state that no step gives.
+_FIRST_ROWS, _FIRST_BYTES = 200, 2_000
 _USUAL_BYTES_FOR_A_CORE = 2**26  # A table does not say how large it is.
 
 
@@ -78,6 +86,16 @@ class FrameRoute:
         return FrameBatches(
             self.session, frames, size, lambda read: evenly_batched(batch, decoder.documents(read))
         )
+
+    def first_texts(self, corpus: Corpus) -> pa.Array | None:
+        """Fetch the starts of a table's first texts."""
+        if corpus.table is None:
+            return None
+        text = functions.col(coded_name(corpus.sources[0].columns["text"]))
+        start = functions.substring(text.cast("string").cast("binary"), 1, _FIRST_BYTES)
+        with self.session.watched():
+            rows = input_frames(self.session, corpus)[0].select(start).take(_FIRST_ROWS)
+        return as_texts([bytes(row[0] or b"") for row in rows])
 
     def damage(self, corpus: Corpus) -> dict[str, str]:
         """Find every damaged file with our own readers, since Spark's stop at the first."""
@@ -154,25 +172,64 @@ class FrameBatches(Batches[T]):
         )
 
     def write(self, step: WritingStep[T, K, S], sink: Sink) -> dict[K, S]:
-        prepare, columns, schema = self.prepare, sink.schema.names, frame_schema(sink)
-        by_task = (_Accumulated if self.session.has_accumulators else _Observed)(
-            self.session, schema
+        writer = FileWriter.of(sink) or RowWriter.of(sink)
+        by_task = (
+            Accumulated(self.session, writer.schema)
+            if self.session.has_accumulators
+            else InExtraRows(writer.schema)
         )
+        write = partial(by_task.run, partial(writer.write, sink=sink))
+        return self._run_writing(step, writer.batches, by_task, write)
 
-        def rows(frame_number: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            states: States = {}
-            for item in step(prepare(batches)):
+    @contextmanager
+    def keep(self, step: WritingStep[T, K, S], schema: pa.Schema) -> Iterator["KeptTables[K, S]"]:
+        """Keep the step's tables on the executors' disks, for work that has no folder.
+
+        Where the session refuses that, as a serverless one does, every reading runs the step again.
+        """
+        by_task = InExtraRows(schema)
+        frames: list[DataFrame] = []
+
+        def sized(batches: Iterator[T]) -> Iterator[Any]:
+            for item in step(batches):
                 if isinstance(item, pa.Table):
-                    yield from map(by_task.data, with_keys(item, columns, schema))
-                else:
-                    merge_into(states, [item])
+                    sizes = Counter({name: item[name].nbytes for name in schema.names})
+                    yield _SIZES, Total(sizes)
+                yield item
+
+        def encode(tables: Iterator[pa.Table]) -> _Arrow:
+            return (batch for table in tables for batch in table.to_batches())
+
+        def fill(frame: DataFrame) -> ByTask:
+            with suppress(PySparkException):
+                kept.callback(frame.persist(StorageLevel.DISK_ONLY).unpersist, blocking=True)
+            frames.append(by_task.data_rows(frame))
+            return by_task.collect(frame)
+
+        with ExitStack() as kept:
+            states = self._run_writing(sized, encode, by_task, fill)
+            sizes = states.pop(_SIZES, Total(Counter())).value
+            yield KeptTables(self.session, frames, sizes, states)
+
+    def _run_writing(
+        self,
+        step: WritingStep[T, Any, Any],
+        encode: Callable[[Iterator[pa.Table]], _Arrow],
+        by_task: Accumulated | InExtraRows,
+        use: Callable[[DataFrame], ByTask],
+    ) -> States:
+        """Make a DataFrame of the step's encoded tables, use it, and merge the tasks' states."""
+        prepare = self.prepare
+
+        def rows(frame_number: int, batches: _Arrow) -> _Arrow:
+            states: States = {}
+            yield from map(by_task.data, encode(_tables(step(prepare(batches)), states)))
             # Since Spark 4.1, one task of a union may read a partition of each of its frames.
             task = TaskContext.get()
             yield from by_task.report({(frame_number, task and task.partitionId()): states})
 
         def finish(frame: DataFrame) -> States:
-            reported = by_task.write(frame, sink).values()
-            return merge_into({}, (item for states in reported for item in states.items()))
+            return merge_into({}, (item for own in use(frame).values() for item in own.items()))
 
         return self._run(rows, by_task.schema, finish)
 
@@ -180,19 +237,6 @@ class FrameBatches(Batches[T]):
         if not self.session.has_mllib:
             return None
         return MllibSolvers(self.session, partial(self._frame_of, rows, schema))
-
-    @contextmanager
-    def cached_counts(
-        self, count: Callable[[T], CountedDocuments]
-    ) -> Iterator[Batches[CountedDocuments]]:
-        """Count once and keep the counts on the executors' disks, for work without a folder."""
-        packs = self._frame_of(lambda batch: packed(count(batch)), PACK)
-        try:
-            kept = [packs.persist(StorageLevel.DISK_ONLY)]
-            rows = FrameBatches[pa.RecordBatch](self.session, kept, self.size, iter)
-            yield rows.flat_map(WHOLE_BLOCKS.unpacked)
-        finally:
-            packs.unpersist(blocking=True)
 
     def _frame_of(self, rows: Callable[[T], pa.Table], schema: pa.Schema) -> DataFrame:
         prepare = self.prepare
@@ -225,60 +269,27 @@ class FrameBatches(Batches[T]):
             raise
 
 
-class _Accumulated:
-    """Brings back the states of tasks that write, in an accumulator."""
-
-    def __init__(self, session: Session, schema: pa.Schema) -> None:
-        self.schema = schema
-        self._by_task = session.spark_context().accumulator({}, _LatestByTask())
-
-    def data(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Return a batch of rows as it is to be written, which is unchanged."""
-        return batch
-
-    def report(self, by_task: dict[Any, States]) -> list[pa.RecordBatch]:
-        """Add a task's states to the accumulator. No extra rows are needed for them."""
-        self._by_task.add(by_task)
-        return []
-
-    def write(self, frame: DataFrame, sink: Sink) -> dict[Any, States]:
-        """Write the DataFrame to the sink, and return each task's states."""
-        write_frame(frame, sink)
-        return self._by_task.value
+def _tables(items: Iterable[Keyed | pa.Table], states: States) -> Iterator[pa.Table]:
+    """Yield a step's tables, and merge what else it gives into `states`."""
+    for item in items:
+        if isinstance(item, pa.Table):
+            yield item
+        else:
+            merge_into(states, [item])
 
 
-class _Observed:
-    """Brings back the states of tasks that write, in rows that are observed and then dropped."""
+@dataclass(frozen=True)
+class KeptTables(Generic[K, S]):
+    """A step's tables as the executors keep them, and the states that the step gave."""
 
-    def __init__(self, _: Session, schema: pa.Schema) -> None:
-        fields = [field.with_nullable(True) for field in schema]
-        self.schema = pa.schema([*fields, pa.field(_TASK_STATES, pa.binary())])
+    session: Session
+    frames: list[DataFrame]
+    column_bytes: Mapping[str, int]
+    states: dict[K, S]
 
-    def data(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Add to a batch of rows the column for states, filled with nulls."""
-        columns = [*batch.columns, pa.nulls(len(batch), pa.binary())]
-        return pa.record_batch(columns, schema=self.schema)
-
-    def report(self, by_task: dict[Any, States]) -> list[pa.RecordBatch]:
-        """Make the extra row that carries a task's pickled states."""
-        row = {_TASK_STATES: pickle.dumps(by_task)}
-        return [pa.RecordBatch.from_pylist([row], schema=self.schema)]
-
-    def write(self, frame: DataFrame, sink: Sink) -> dict[Any, States]:
-        """Write the DataFrame without the extra rows, and return the states that they carry."""
-        observation, states = Observation(), functions.col(_TASK_STATES)
-        observed = frame.observe(observation, functions.collect_list(states).alias("states"))
-        write_frame(observed.where(states.isNull()).drop(_TASK_STATES), sink)
-        reports = map(pickle.loads, observation.get["states"])
-        return {task: own for report in reports for task, own in report.items()}
-
-
-class _LatestByTask(AccumulatorParam[dict[Any, States]]):
-    """Gathers each task's states. A task that runs twice replaces its own, so none count twice."""
-
-    def zero(self, value: dict[Any, States]) -> dict[Any, States]:
-        return {}
-
-    def addInPlace(self, value1: dict[Any, States], value2: dict[Any, States]) -> dict[Any, States]:
-        value1.update(value2)
-        return value1
+    def read(self, schema: pa.Schema) -> Batches[pa.RecordBatch]:
+        """Read these columns, in as many tasks as suit their size."""
+        size = sum(self.column_bytes[name] for name in schema.names)
+        tasks = self.session.parallelism().task_count(size)
+        frames = [frame.select(*schema.names).coalesce(tasks) for frame in self.frames]
+        return FrameBatches(self.session, frames, size, iter)

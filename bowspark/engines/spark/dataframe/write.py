@@ -1,7 +1,8 @@
-"""Write a sink with Spark's own writer."""
+"""Write a sink's rows with Spark's own Parquet writer."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from threading import Lock
 
 import pyarrow as pa
@@ -33,35 +34,43 @@ _TIME_SETTINGS = {
 _TIME_SETTINGS_LOCK = Lock()
 
 
-def frame_schema(sink: Sink) -> pa.Schema:
-    """Give the schema of the DataFrame to write: the sink's columns, then its partition keys."""
-    return pa.schema([*sink.schema, *(pa.field(key, pa.string()) for key in sink.partition_keys)])
+@dataclass(frozen=True)
+class RowWriter:
+    """Writes a sink from a DataFrame that has the sink's columns, and then its partition keys."""
 
+    columns: list[str]
+    schema: pa.Schema
 
-def with_keys(table: pa.Table, columns: list[str], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """Select the sink's `columns`, and add the partition keys from each row's folder."""
-    has_keys = len(schema) > len(columns)
-    for folder, rows in consecutive_groups(table, PARTITION) if has_keys else [("", table)]:
-        values = (pa.scalar(value, pa.string()) for value in parse_partition(folder).values())
-        keys = (pa.repeat(value, len(rows)) for value in values)
-        yield from pa.table([*rows.select(columns).columns, *keys], schema=schema).to_batches()
+    @classmethod
+    def of(cls, sink: Sink) -> "RowWriter":
+        keys = (pa.field(key, pa.string()) for key in sink.partition_keys)
+        return cls(sink.schema.names, pa.schema([*sink.schema, *keys]))
 
+    def batches(self, tables: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:
+        """Select the sink's columns, and add the partition keys from each row's folder."""
+        has_keys = len(self.schema) > len(self.columns)
+        for table in tables:
+            for folder, rows in consecutive_groups(table, PARTITION) if has_keys else [("", table)]:
+                values = (pa.scalar(own, pa.string()) for own in parse_partition(folder).values())
+                keys = (pa.repeat(value, len(rows)) for value in values)
+                columns = [*rows.select(self.columns).columns, *keys]
+                yield from pa.table(columns, schema=self.schema).to_batches()
 
-def write_frame(frame: DataFrame, sink: Sink) -> None:
-    """Write a DataFrame of `frame_schema` into the sink's folder."""
-    # A batch of packs is megabytes a row, so the writer must check sizes from the first.
-    options = {} if sink.compressed else {"parquet.page.size.row.check.min": "1"}
-    # Weights and packs hardly repeat, so a dictionary or a codec only costs time.
-    is_dense = not sink.compressed or "features" in sink.schema.names
-    options |= _DENSE_OPTIONS if is_dense else {}
-    if sink.partition_keys and sink.writers_of_a_partition:
-        # Spark deals out small files by size, so each task would write to every partition.
-        writer_number = functions.pmod(functions.xxhash64("id"), sink.writers_of_a_partition)
-        frame = frame.repartition(*map(column, sink.partition_keys), writer_number)
-    writer = frame.write.options(**options).partitionBy(*sink.partition_keys)
-    has_times = any(types.is_temporal(leaf) for f in sink.schema for leaf in leaf_types(f.type))
-    with _writing_times_exactly(frame.sparkSession) if has_times else nullcontext():
-        writer.parquet(spark_url(sink.folder), compression="none" if is_dense else "snappy")
+    def write(self, frame: DataFrame, sink: Sink) -> None:
+        """Write the rows into the sink's folder."""
+        # A batch of packs is megabytes a row, so the writer must check sizes from the first.
+        options = {} if sink.compressed else {"parquet.page.size.row.check.min": "1"}
+        # Weights and packs hardly repeat, so a dictionary or a codec only costs time.
+        is_dense = not sink.compressed or "features" in sink.schema.names
+        options |= _DENSE_OPTIONS if is_dense else {}
+        if sink.partition_keys and sink.writers_of_a_partition:
+            # Spark deals out small files by size, so each task would write to every partition.
+            writer_number = functions.pmod(functions.xxhash64("id"), sink.writers_of_a_partition)
+            frame = frame.repartition(*map(column, sink.partition_keys), writer_number)
+        writer = frame.write.options(**options).partitionBy(*sink.partition_keys)
+        has_times = any(types.is_temporal(leaf) for f in sink.schema for leaf in leaf_types(f.type))
+        with _writing_times_exactly(frame.sparkSession) if has_times else nullcontext():
+            writer.parquet(spark_url(sink.folder), compression="none" if is_dense else "snappy")
 
 
 @contextmanager
