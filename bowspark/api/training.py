@@ -1,5 +1,6 @@
 """The functions that learn from a corpus."""
 
+import os
 from typing import Any
 
 from bowspark.api.arguments import (
@@ -60,6 +61,8 @@ def train(
     """
     out, labels = out_and_labels(out, labels)
     inputs, options = labelled_inputs(data, labels, sample_weight, options)
+    if test is not None and labels is not None and not isinstance(labels, str | os.PathLike):
+        del options["label_col"]  # The test data's own column of labels may have another name.
     tested = () if test is None else inputs_of(test)
     return training.train(inputs, out_of(out, data), settings_of(options), Progress(), test=tested)
 

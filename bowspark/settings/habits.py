@@ -90,7 +90,7 @@ _NO_ITERATIONS = "The solvers decide when to stop, so remove it. `topics` takes 
 ADVICE = {
     "random_state": "The same input always gives the same split and model, so remove it. Only "
     "`topics` takes a seed, as seed=0.",
-    "n_jobs": 'All cores are used, so remove it. For fewer on Spark, give master="local[2]".',
+    "n_jobs": 'Work is parallel anyway, so remove it. To limit Spark, give master="local[2]".',
     "max_iter": _NO_ITERATIONS,
     "tol": _NO_ITERATIONS,
     "epochs": _NO_ITERATIONS,

@@ -113,7 +113,7 @@ def spark_settings(*overrides: Mapping[str, Any]) -> SparkSettings:
 def _stop_list_by_language(chosen: Mapping[str, Any], preset: str | None) -> dict[str, str]:
     """Give the settings that a language's name stands for as `text.stop_words`, if it is one."""
     given = chosen.get("text.stop_words")
-    if not isinstance(given, str):
+    if not isinstance(given, str) or given.lower() == "no":  # That is hardly meant as Norwegian.
         return {}
     language = LANGUAGE_CODES.get(given.lower(), given.lower())
     # NLTK's lists are files with just such names.

@@ -257,7 +257,8 @@ class WeightingSettings:
     tf: Literal["raw", "log", "binary", "bm25"] = setting(
         "raw",
         "How a term's count n in a document is scaled. `raw` is n, `log` is 1 + ln n, `binary` is "
-        "1, and `bm25` uses k1 = 1.2 and b = 0.75.",
+        "1, and `bm25` uses k1 = 1.2 and b = 0.75. "
+        "For `bernoulli` and `nbsvm` the default is `binary`.",
     )
     idf: Literal["smooth", "mllib", "classic", "none"] = setting(
         "smooth",

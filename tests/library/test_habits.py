@@ -33,6 +33,11 @@ def test_labels_may_be_the_second_argument(model, form):
     assert_close(run.model.predict_proba(X), bowspark.load(model).predict_proba(X))
 
 
+def test_the_test_data_may_name_its_labels_otherwise():
+    run = bowspark.train(X, Y, test=FRAME.rename(columns={"label": "category"}))
+    assert run.metrics.rows == 300
+
+
 def test_evaluate_and_weights_take_arrays_too(model):
     assert bowspark.evaluate(model, X, Y).metrics == bowspark.evaluate(model, FRAME).metrics
     weights = np.arange(300) % 4
@@ -110,7 +115,8 @@ def test_other_spellings_give_the_same_settings(theirs, ours):
         ({"C": 0, "classifier": "svm"}, "C cannot be 0"),
         ({"alpha": 1, "classifier": "ridge"}, "give strength or C"),
         ({"random_state": 0}, "same split and model"),
-        ({"n_jobs": -1}, "All cores are used"),
+        ({"n_jobs": -1}, "parallel anyway"),
+        ({"stop_words": "no"}, "Give default, long, none"),
         ({"analyzer": str.split}, "token_pattern"),
         ({"language": "zh"}, "For any other language, give none"),
         ({"language": "de", "stop_words": "english"}, "Make them agree"),

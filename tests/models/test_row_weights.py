@@ -126,6 +126,7 @@ def test_an_audit_weighs_rows_and_shows_their_weights(embedded, weighted, out):
 def test_stored_counts_are_reused_only_with_the_same_weights(embedded, weighted, out):
     embedded.train(weighted, out, *OPTIONS[:4])
     assert embedded.train(weighted, out, *OPTIONS)["files"] == {"read": 3, "reused": 0}
+    assert '"trust"' in embedded.call("runs", out, "diff", "--json").out
     again = embedded.train(weighted, out, *OPTIONS, "--no-vectors")
     assert again["files"] == {"read": 0, "reused": 3}
     assert_is_multinomial(library.load(out))

@@ -201,7 +201,7 @@ class Corpus:
     sources: list[Source]
     schema: pa.Schema  # The columns that each row carries: `id`, `label` and those kept.
     partition_keys: list[str]  # As our output names them.
-    column_names: dict[str, str]  # The user's names for `text`, `label` and `id`.
+    column_names: dict[str, str]  # The user's names for `text`, `label`, `id` and `weight`.
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # Damaged files, each with its fault.
     table_versions: list[TableVersion] = field(default_factory=list)

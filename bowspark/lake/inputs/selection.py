@@ -45,6 +45,7 @@ from bowspark.lake.records import digest
 from bowspark.settings import InputSettings
 
 _REMOTE_THREADS = 16
+_RECORDED_ROLES = ("label", "id", WEIGHT)
 _OUR_COLUMNS = {
     "id", "label", "split", "features", "norm", "prediction", "probability", "known_terms",
     "model_run", "topic", "topics", "top_labels", "top_probabilities",
@@ -103,7 +104,7 @@ def plan_sources(
         sources=sorted(keyed, key=lambda source: source.folder),
         schema=schema,
         partition_keys=list(renamed.values()),
-        column_names={r: n for r, n in columns.items() if is_text(r) or r in ("label", "id")},
+        column_names={r: n for r, n in columns.items() if is_text(r) or r in _RECORDED_ROLES},
         notes=[*layout_notes, *choice.notes, *_lacking_labels(sources, columns)],
         label_reading=label_reading(sources),
     )
