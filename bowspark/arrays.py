@@ -41,7 +41,7 @@ def strings_at(offsets: Ints, data: object) -> pa.Array:
     return pa.Array.from_buffers(STRING, len(offsets) - 1, buffers)
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints | Mask) -> Ints:
     """Return where each of these lengths starts when they are laid end to end, and the total."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
@@ -57,6 +57,13 @@ def grouping(groups: Ints, count: int) -> tuple[Ints, Ints]:
 def as_mask(flags: pa.Array) -> Mask:
     """Convert Arrow's booleans to NumPy's."""
     return np.asarray(flags, dtype=bool)
+
+
+def interleaving(chosen: pa.Array) -> Ints:
+    """Return where each row is once the chosen ones are put first, and the others after them."""
+    flags = as_mask(chosen)
+    so_far = np.cumsum(flags)
+    return np.where(flags, so_far - 1, np.arange(len(flags)) - so_far + chosen.true_count)
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -104,6 +111,43 @@ def positions_in_sorted(many: pa.Array, wanted: pa.Array) -> Ints:
             )
         ]
     )
+
+
+def leading_bytes(values: pa.Array) -> Ints:
+    """Read each string's first eight bytes, padded with zeros, as an integer that sorts alike."""
+    offsets, data = string_bytes(values)
+    at_every_byte: Ints = np.ndarray(len(data) + 1, ">u8", bytes(data) + bytes(8), strides=(1,))
+    beyond_end = (8 * (8 - np.minimum(np.diff(offsets), 8))).astype(np.uint64)
+    return at_every_byte[offsets[:-1]].astype(np.uint64) >> beyond_end << beyond_end
+
+
+def sorted_distinct(values: pa.Array) -> tuple[pa.Array, Ints]:
+    """Return the distinct strings in order, and each value's place among them, or -1 for null.
+
+    NumPy sorts integers several times as fast as Arrow sorts strings. So the leading bytes decide,
+    and Arrow orders only the different strings that begin alike.
+    """
+    places = np.full(len(values), -1, np.int32)
+    valid = np.flatnonzero(as_mask(values.is_valid()))
+    keys = leading_bytes(values)[valid]
+    order = np.argsort(keys)
+    keys, order = keys[order], valid[order]
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+
+    tied, groups = np.flatnonzero(~is_new), np.cumsum(is_new)
+    differs = as_mask(pc.not_equal(values.take(order[tied]), values.take(order[tied - 1])))
+    is_mixed = np.zeros(len(keys) + 1, bool)
+    is_mixed[groups[tied[differs]]] = True
+    if len(mixed := np.flatnonzero(is_mixed[groups])):
+        encoded = values.take(order[mixed]).dictionary_encode()
+        ranks = pc.rank(encoded.dictionary).take(encoded.indices).to_numpy()
+        within = np.argsort(ranks)
+        order[mixed], ranks = order[mixed[within]], ranks[within]
+        is_new[mixed[1:]] = ranks[1:] != ranks[:-1]
+
+    places[order] = np.cumsum(is_new, dtype=np.int32) - 1
+    return values.take(order[is_new]), places
 
 
 def is_sorted(values: pa.Array) -> bool:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.arrays import STRING, Ints, Mask, string_bytes, strings, whole
+from bowspark.compiled import compiled
 from bowspark.errors import InputError, listing
 from bowspark.features.blocks import row_slices
 from bowspark.features.counts import Counts
@@ -34,14 +35,24 @@ def frequency_table(counts: Counts, rows: Mask, hash_buckets: int | None) -> pa.
     if hash_buckets:
         buckets, targets = np.unique(hash_columns(terms, hash_buckets), return_inverse=True)
         terms = bucket_names(buckets)
-    term_counts, doc_counts = np.zeros(len(terms)), np.zeros(len(terms), np.int64)
-    for own, whole_slice in row_slices(counts.matrix):
-        matrix = whole_slice if rows[own].all() else whole_slice[rows[own]]
+    totals = np.zeros((len(terms), 2), np.int64)
+    for own, matrix in row_slices(counts.matrix):
         matrix = matrix if targets is None else moved(matrix, targets, len(terms))
-        columns = matrix.indices.astype(np.intp)
-        doc_counts += np.bincount(columns, minlength=len(terms))
-        term_counts += np.bincount(columns, matrix.data, len(terms))
-    return pa.table([terms, term_counts.astype(np.int64), doc_counts], schema=FREQUENCIES)
+        chosen = np.flatnonzero(rows[own])
+        _add_rows(chosen, len(chosen), matrix.indptr, matrix.indices, matrix.data, totals)
+    return pa.table([terms, totals[:, 0], totals[:, 1]], schema=FREQUENCIES)
+
+
+@compiled
+def _add_rows(
+    rows: Ints, count: int, offsets: Ints, columns: Ints, values: Ints, totals: Ints
+) -> int:
+    """Add these rows to each column's two totals: of its counts, and of its rows."""
+    for n in range(count):
+        for cell in range(offsets[rows[n]], offsets[rows[n] + 1]):
+            totals[2 * columns[cell]] += values[cell]
+            totals[2 * columns[cell] + 1] += 1
+    return count
 
 
 def frequency_sums(table: pa.Table) -> Sums:

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import Ints, as_mask, positions_in_sorted, string_bytes
+from bowspark.arrays import Ints, as_mask, leading_bytes, positions_in_sorted
 
 
 class TermLookup:
     """An index of distinct, sorted terms, of which there is at least one."""
 
     def __init__(self, terms: pa.Array) -> None:
-        self._terms, self._starts = terms, _starts(terms)
+        self._terms, self._starts = terms, leading_bytes(terms)
         same = self._starts[1:] == self._starts[:-1]
         self._is_tied = np.r_[same, False] | np.r_[False, same]
         # Most n-grams begin like another, and so do most words of scripts with longer letters.
@@ -27,17 +27,9 @@ class TermLookup:
         """Find each of these distinct, sorted terms, or give -1."""
         if not self._repays:
             return positions_in_sorted(self._terms, wanted)
-        nearest = np.searchsorted(self._starts[:-1], _starts(wanted)).astype(np.int32)
+        nearest = np.searchsorted(self._starts[:-1], leading_bytes(wanted)).astype(np.int32)
         found = np.where(as_mask(pc.equal(self._terms.take(nearest), wanted)), nearest, -1)
         in_doubt = self._is_tied[nearest] & (found < 0)
         among_tied = positions_in_sorted(self._tied, wanted.filter(in_doubt))
         found[in_doubt] = self._tied_positions[among_tied]
         return found
-
-
-def _starts(terms: pa.Array) -> Ints:
-    """Read each term's first eight bytes, padded with zeros, as a big-endian integer."""
-    offsets, data = string_bytes(terms)
-    at_every_byte: Ints = np.ndarray(len(data) + 1, ">u8", bytes(data) + bytes(8), strides=(1,))
-    beyond_end = (8 * (8 - np.minimum(np.diff(offsets), 8))).astype(np.uint64)
-    return at_every_byte[offsets[:-1]].astype(np.uint64) >> beyond_end << beyond_end

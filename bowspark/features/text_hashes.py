@@ -11,14 +11,14 @@ from functools import cache
 import mmh3
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import regex
 
 from bowspark.arrays import Ints, code_points, string_bytes
+from bowspark.compiled import compiled
 
 GROUPS = 2**16
 _EXACT_BITS = np.uint64(48)
-_CHUNK_BYTES = 2**19  # Small enough that the temporary arrays stay in the processor's cache.
+_LAST_CODE_POINT = 0x10FFFF
 _CHARACTERS_WITH_CASE = 0x1F000  # No later code point has a capital or is a space.
 # The dot is what remains of a Turkish İ that has been lowered and raised again.
 _IGNORED = regex.compile(r"[\p{White_Space}\N{ZERO WIDTH SPACE}\N{COMBINING DOT ABOVE}]")
@@ -48,38 +48,50 @@ def _letter_sums(texts: pa.Array) -> Ints:
     A sum needs no copy of the text without its spaces, which would cost three times as much.
     Anagrams get the same sum, and merely share a side too.
     """
-    offsets, data = string_bytes(pc.ascii_upper(texts))
+    offsets, data = string_bytes(texts)
     content, sums = np.frombuffer(data, np.uint8), np.zeros(len(texts), np.uint16)
-    start = 0
-    while start < len(content):
-        stop = min(start + _CHUNK_BYTES, len(content))
-        while stop < len(content) and content[stop] >> 6 == 0b10:  # Inside a character.
-            stop += 1
-        first, last = np.searchsorted(offsets, [start + 1, stop])
-        bounds = offsets[first - 1 : last + 1].clip(start, stop) - start
-        sums[first - 1 : last] += _chunk_sums(content[start:stop], bounds)
-        start = stop
+    others = np.empty(len(texts), np.int64)
+    if count := _sum_ascii(content, offsets, len(texts), sums, others):
+        _add_unicode(content, offsets, others, count, _unicode_codes(), sums)
     return sums
 
 
-def _chunk_sums(chunk: Ints, bounds: Ints) -> Ints:
-    is_visible_ascii = chunk.view(np.int8) > ord(" ")
-    sums = _sums_between(_codes(chunk * is_visible_ascii.view(np.uint8)), bounds)
-    if len(places := np.flatnonzero(chunk >= 0x80)):
-        encoded = chunk[places]
-        codes = _unicode_codes()[code_points(encoded.tobytes().decode())]
-        sums += _sums_between(codes, np.searchsorted(places[encoded >= 0xC0], bounds))
-    return sums
+@compiled
+def _sum_ascii(data: Ints, offsets: Ints, rows: int, sums: Ints, others: Ints) -> int:
+    """Add up each text's ASCII codes. List the texts that have other characters, and count them."""
+    count = 0
+    for row in range(rows):
+        total, seen = np.uint16(0), np.uint8(0)
+        for place in range(offsets[row], offsets[row + 1]):
+            byte = np.uint16(data[place])
+            capital = np.uint16(byte - 32 * (np.uint8(byte - 97) < 26))
+            code = np.uint16(capital * capital * capital) * (np.int8(byte) > 32)
+            total, seen = np.uint16(total + code), np.uint8(seen | byte)
+        sums[row], others[count] = total, row
+        count += int(seen >= 0x80)
+    return count
 
 
-def _sums_between(codes: Ints, bounds: Ints) -> Ints:
-    sums, filled = np.zeros(len(bounds) - 1, np.uint16), bounds[:-1] < bounds[1:]
-    sums[filled] = np.add.reduceat(codes, bounds[:-1][filled], dtype=np.uint16)
-    return sums
+@compiled
+def _add_unicode(data: Ints, offsets: Ints, rows: Ints, count: int, codes: Ints, sums: Ints) -> int:
+    """Add the codes of these texts' characters beyond ASCII to their sums."""
+    for n in range(count):
+        total, place, end = 0, offsets[rows[n]], offsets[rows[n] + 1]
+        while place < end:
+            first, length = int(data[place] & 0xFF), 1
+            if first >= 0xC0:  # Its high bits say how many bytes follow, with six bits each.
+                length = min(2 + (first >= 0xE0) + (first >= 0xF0), end - place)
+                point = first & (0x7F >> length)
+                for following in range(place + 1, place + length):
+                    point = point << 6 | (data[following] & 0x3F)
+                total += codes[min(point, _LAST_CODE_POINT)]
+            place += length
+        sums[rows[n]] += total
+    return count
 
 
 def _codes(characters: Ints) -> Ints:
-    """Cube each code point, which is faster than looking it up in a table."""
+    """Cube each code point. `_sum_ascii` does the same, which is faster than looking it up."""
     points = characters.astype(np.uint16)
     codes = points * points
     codes *= points
@@ -89,7 +101,7 @@ def _codes(characters: Ints) -> Ints:
 @cache
 def _unicode_codes() -> Ints:
     """Compute the code of every character. That of ß is the sum for SS, which is its capital."""
-    points = np.arange(0x110000, dtype="<u4")
+    points = np.arange(_LAST_CODE_POINT + 1, dtype="<u4")
     codes = _codes(points)
     early = points[:_CHARACTERS_WITH_CASE].tobytes().decode("utf-32-le", "ignore")
     for character in regex.findall(rf"\p{{Changes_When_Casemapped}}|{_IGNORED.pattern}", early):

@@ -5,18 +5,18 @@ is the IDF times one product of the frequencies with the reciprocal norms, and n
 All of it happens in the block's own columns, which are few enough to stay in the processor's cache.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.sparse import coo_matrix, csr_matrix
 
-from bowspark.arrays import Floats, Ints
-from bowspark.features.counts import sparse_rows
+from bowspark.arrays import Floats, Ints, Mask
+from bowspark.compiled import compiled
+from bowspark.features.blocks import row_slices
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.vocabulary import moved
 from bowspark.features.weighting import term_weights
 
-_CELLS_AT_ONCE = 2**19
+_NONE, _L1, _L2 = range(3)
+_NORMS = {"none": _NONE, "l1": _L1, "l2": _L2}
 
 
 def vector_sums(
@@ -30,70 +30,76 @@ def vector_sums(
     if vectorizer.vocabulary.is_hashed:  # Terms that share a bucket add up before any weighing.
         columns, targets = np.unique(columns, return_inverse=True)
         counts = moved(counts, targets, len(columns))
-    rows = _Rows(vectorizer, counts, columns)
-    groups = np.repeat(np.arange(members.shape[0]), np.diff(members.indptr))
-    # A dense sum costs little for each cell, but as much again for each column.
-    is_large = np.bincount(groups, rows.sizes[members.indices], members.shape[0]) > len(columns)
-    parts = [rows.dense_sum(g, members[g]) for g in np.flatnonzero(is_large).tolist()]
-    in_small = ~is_large[groups]
-    small = (groups[in_small], members.indices[in_small], members.data[in_small])
-    parts += rows.sparse_sums(*small, members.shape[0])
-    own_columns, groups, sums = map(np.concatenate, zip(*parts, strict=True))
-    sums *= rows.idf.take(own_columns)
+    idf = vectorizer.idf.take(columns) * (columns >= 0)
+    norm = _NORMS[vectorizer.weighting.norm]
+    in_norm = idf**2 if norm == _L2 else abs(idf)
+    rows = (counts.indptr, counts.indices, _frequencies(vectorizer, counts, columns >= 0))
+    groups = (members.shape[0], members.indptr, members.indices, members.data.astype(np.float64))
+    # A group has no more sums than it has cells, nor than there are columns.
+    room = min(np.diff(counts.indptr)[members.indices].sum(), members.shape[0] * len(columns))
+    ends, own_columns = np.zeros(members.shape[0] + 1, np.int64), np.empty(room + 1, np.int32)
+    sums, totals = np.empty(room), np.zeros(len(columns))
+    size = _add_up(*rows, *groups, norm, in_norm, totals, ends, own_columns, sums)
+
+    own_columns = own_columns[:size]
+    sums = sums[:size] * idf.take(own_columns)
     kept = sums != 0
-    cells = (columns.take(own_columns[kept]), groups[kept])
+    numbers = np.repeat(np.arange(members.shape[0], dtype=np.int32), np.diff(ends))
+    cells = (columns.take(own_columns[kept]), numbers[kept])
     return coo_matrix((sums[kept], cells), (len(vectorizer.idf), members.shape[0]))
 
 
-class _Rows:
-    """A block's rows, of which sums are taken before the IDF: columns, groups and values."""
-
-    def __init__(self, vectorizer: Vectorizer, counts: csr_matrix, columns: Ints) -> None:
-        self._vectorizer, self._counts, self._is_known = vectorizer, counts, columns >= 0
-        self.sizes = np.diff(counts.indptr)
-        self.idf = vectorizer.idf.take(columns) * self._is_known
-        self._in_norm = self.idf**2 if vectorizer.weighting.norm == "l2" else abs(self.idf)
-
-    def dense_sum(self, group: int, members: csr_matrix) -> tuple[Ints, Ints, Floats]:
-        """Add up the rows of one large group."""
-        total = np.zeros(len(self.idf))
-        for chunk, frequencies, scales in self._chunks(members.indices):
-            total += frequencies.T @ (scales * members.data[chunk])
-        columns = np.flatnonzero(total != 0)
-        return columns, np.full(len(columns), group), total[columns]
-
-    def sparse_sums(
-        self, groups: Ints, rows: Ints, weights: Floats, group_count: int
-    ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Add up the rows of any number of small groups. A cell may come more than once."""
-        for chunk, frequencies, scales in self._chunks(rows):
-            scales *= weights[chunk]
-            places = (groups[chunk], np.arange(len(scales)))
-            sums = (csr_matrix((scales, places), (group_count, len(scales))) @ frequencies).tocoo()
-            yield sums.col, sums.row, sums.data
-
-    def _chunks(self, rows: Ints) -> Iterator[tuple[slice, csr_matrix, Floats]]:
-        """Give the rows' term frequencies and reciprocal norms, in at least one small chunk."""
-        starts = np.flatnonzero(np.diff(np.cumsum(self.sizes[rows]) // _CELLS_AT_ONCE)) + 1
-        for chunk in map(slice, [0, *starts], [*starts, len(rows)]):
-            frequencies = self._frequencies(self._counts[rows[chunk]])
-            yield chunk, frequencies, 1 / self._norms(frequencies)
-
-    def _frequencies(self, counts: csr_matrix) -> csr_matrix:
-        formula = self._vectorizer.weighting.tf
+def _frequencies(vectorizer: Vectorizer, counts: csr_matrix, is_known: Mask) -> Ints | Floats:
+    """Compute the term frequency of each stored count."""
+    formula = vectorizer.weighting.tf
+    if formula == "raw":
+        return counts.data
+    values = np.empty(counts.nnz)
+    for rows, part in row_slices(counts):
         if formula == "bm25":  # A row's length is that of its known terms.
-            counts.data = counts.data * self._is_known.take(counts.indices)
-        values = np.empty(counts.nnz)
-        values[:] = term_weights(counts, self._vectorizer.mean_length, formula)
-        return sparse_rows(values, counts.indices, counts.indptr, counts.shape[1])
+            part.data = part.data * is_known.take(part.indices)
+        cells = slice(counts.indptr[rows.start], counts.indptr[rows.stop])
+        values[cells] = term_weights(part, vectorizer.mean_length, formula)
+    return values
 
-    def _norms(self, frequencies: csr_matrix) -> Floats:
-        norm = self._vectorizer.weighting.norm
-        if norm == "none":
-            return np.ones(frequencies.shape[0])
-        if norm == "l2":
-            places = (frequencies.indices, frequencies.indptr, frequencies.shape[1])
-            norms = np.sqrt(sparse_rows(frequencies.data**2, *places) @ self._in_norm)
-        else:
-            norms = frequencies @ self._in_norm
-        return np.where(norms == 0, 1, norms)
+
+@compiled
+def _add_up(
+    offsets: Ints,
+    columns: Ints,
+    frequencies: Ints | Floats,
+    groups: int,
+    member_offsets: Ints,
+    members: Ints,
+    weights: Floats,
+    norm: int,
+    in_norm: Floats,
+    totals: Floats,
+    ends: Ints,
+    summed_columns: Ints,
+    sums: Floats,
+) -> int:
+    """List each group's columns and sums, before the IDF, and return how many there are in all.
+
+    `totals` is zero between groups. No frequency or weight is negative, so a column's total is zero
+    only until the group first adds to it.
+    """
+    size = 0
+    for group in range(groups):
+        for member in range(member_offsets[group], member_offsets[group + 1]):
+            start, end = offsets[members[member]], offsets[members[member] + 1]
+            length = 0.0
+            for cell in range(start, start if norm == _NONE else end):
+                frequency = np.float64(frequencies[cell])
+                length += in_norm[columns[cell]] * (frequency**2 if norm == _L2 else frequency)
+            length = np.sqrt(length) if norm == _L2 else length
+            scale = (1 / length if length else 1.0) * weights[member]
+            for cell in range(start, end):
+                before = totals[columns[cell]]
+                totals[columns[cell]] = after = before + frequencies[cell] * scale
+                summed_columns[size] = columns[cell]  # The next overwrites it, unless it is new.
+                size += (before == 0) & (after != 0)
+        for place in range(ends[group], size):
+            sums[place], totals[summed_columns[place]] = totals[summed_columns[place]], 0
+        ends[group + 1] = size
+    return size

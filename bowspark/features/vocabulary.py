@@ -19,6 +19,7 @@ from bowspark.arrays import (
     strings,
     whole,
 )
+from bowspark.compiled import compiled
 from bowspark.features.counts import Counts, count_terms, sparse_rows
 from bowspark.features.spellings import EVERY_SPELLING, Spellings
 from bowspark.features.term_lookup import TermLookup
@@ -108,14 +109,37 @@ class Vocabulary:
 
 def moved(matrix: csr_matrix, targets: Ints, width: int) -> csr_matrix:
     """Move each column to its target, adding those that meet. A target of -1 drops it."""
-    columns = targets.take(matrix.indices)
-    known = columns >= 0
-    offsets = matrix.indptr - np.searchsorted(np.flatnonzero(~known), matrix.indptr)
-    result = sparse_rows(matrix.data[known], columns[known], offsets, width)
+    offsets = np.zeros(matrix.shape[0] + 1, np.int32)
+    columns, values = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz, matrix.dtype)
+    old = (matrix.shape[0], matrix.indptr, matrix.indices, matrix.data)
+    size = _move(*old, np.ascontiguousarray(targets, np.int32), offsets, columns, values)
+    result = sparse_rows(values[:size], columns[:size], offsets, width)
     if (np.diff(targets[targets >= 0]) <= 0).any():  # A sorted vocabulary never needs this.
         result.data = result.data.astype(np.int64)
         result.sum_duplicates()
     return result
+
+
+@compiled
+def _move(
+    rows: int,
+    offsets: Ints,
+    columns: Ints,
+    values: Ints,
+    targets: Ints,
+    new_offsets: Ints,
+    new_columns: Ints,
+    new_values: Ints,
+) -> int:
+    """Copy the cells whose column has a target, and count them."""
+    size = 0
+    for row in range(rows):
+        for cell in range(offsets[row], offsets[row + 1]):
+            target = targets[columns[cell]]
+            new_columns[size], new_values[size] = target, values[cell]
+            size += target >= 0
+        new_offsets[row + 1] = size
+    return size
 
 
 def hash_columns(terms: pa.Array, buckets: int) -> Ints:

@@ -8,7 +8,8 @@ dual. A visit to a row sets its duals to the values that are best while all othe
 The trick is the layout. The weights of one term for all classes lie side by side, so one read of a
 row scores every class, and few of the classes then need an update.
 
-Importing this module loads Numba, so only a fit does that.
+Importing this module loads Numba, so only a fit does that. Its slices and tables rule out the
+lighter way of `bowspark.compiled`, and half a second matters little beside a fit.
 """
 
 from collections.abc import Callable

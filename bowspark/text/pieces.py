@@ -1,45 +1,44 @@
 """Cut a batch of texts into pieces, at the ASCII bytes that can never be inside a word.
 
-This is the hottest loop, so it has two tricks. One table look-up for each byte lowers ASCII and
-blanks the separators, which is safe in UTF-8, where no byte of a longer character is ASCII. And a
-piece of up to eight bytes, as nine in ten English words are, is read and hashed as one integer.
+This is the hottest loop, so it is compiled, and has two tricks. One table look-up for each byte
+lowers ASCII and blanks the separators, which is safe in UTF-8, where no byte of a longer character
+is ASCII. And a piece of up to 16 bytes, as nearly every word is, is hashed and compared as two
+integers. Neither needs a branch that depends on the text, which the processor would mispredict.
 """
 
 import string
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from bowspark.arrays import STRING, Ints, offsets_of, string_bytes, strings_at
+from bowspark.arrays import Ints, string_bytes, strings_at
+from bowspark.compiled import compiled, helper
 from bowspark.text.tokens import Tokens
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "_").encode() + bytes(range(128, 256))
-_CHUNK_BYTES = 2**19  # Small enough that every temporary array stays in the processor's cache.
-_SHORT = 8
-
-
-@dataclass(frozen=True)
-class _Chunk:
-    counts: Ints  # How many pieces each text has.
-    packed: Ints  # Each piece as an integer, or zero for a long one.
-    long: pa.Array
+_CHUNK_BYTES = 2**18  # Small enough that every temporary array stays in the processor's cache.
+_KEY_BYTES = 16
+_FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)  # As masks.
+_ODD_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 def split_pieces(texts: pa.Array, *, lowercase: bool, keep: str = "") -> Tokens:
     """Cut at each ASCII character that is not a letter, a digit, `_` or in `keep`."""
-    chunks = list(_chunks(texts, translation(lowercase, keep)))
-    packed = np.concatenate([chunk.packed for chunk in chunks])
-    # Zero goes first, so that it is entry 0 and can be left out of the dictionary.
-    short = pa.chunked_array([np.zeros(1, np.uint64), packed]).dictionary_encode()
-    ids = short.chunks[-1].indices.to_numpy() - 1 if len(packed) else np.zeros(0, np.int32)
-    short_pieces = _unpacked(short.chunks[-1].dictionary.to_numpy()[1:])
-    long = pa.concat_arrays([chunk.long for chunk in chunks]).dictionary_encode()
-    ids[ids < 0] = long.indices.to_numpy() + len(short_pieces)
-    offsets = offsets_of(np.concatenate([chunk.counts for chunk in chunks]))
-    return Tokens(offsets, ids, pa.concat_arrays([short_pieces, long.dictionary]))
+    bounds, content = string_bytes(texts)
+    data = np.frombuffer(content, np.uint8)
+    table = np.frombuffer(translation(lowercase, keep), np.uint8)
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    # Room for the most pieces that there can be. Memory that is never written costs nothing.
+    ids, distinct = np.empty((len(data) + len(texts)) // 2, np.int32), _Dictionary(len(data))
+    cuts = np.searchsorted(bounds, np.arange(_CHUNK_BYTES, len(data), _CHUNK_BYTES)).tolist()
+    for first, last in pairwise(sorted({0, *cuts, len(texts)})):
+        size, rows = bounds[last] - bounds[first], last - first
+        blanked, edges = np.empty(size + _KEY_BYTES, np.uint8), np.empty(size + rows + 1, np.int64)
+        count = _find_pieces(data, bounds[first:], rows, table, blanked, edges, offsets[first:])
+        distinct.number(blanked, edges, ids[offsets[first] :][:count])
+    return Tokens(offsets, ids[: offsets[-1]], distinct.strings())
 
 
 @cache
@@ -50,34 +49,138 @@ def translation(lowercase: bool, keep: str) -> bytes:
     return table.lower() if lowercase else table
 
 
-def _chunks(texts: pa.Array, table: bytes) -> Iterator[_Chunk]:
-    offsets, data = string_bytes(texts)
-    cuts = np.searchsorted(offsets, np.arange(0, offsets[-1] + 1, _CHUNK_BYTES)).tolist()
-    for first, last in zip(cuts, [*cuts[1:], len(texts)], strict=True):
-        bounds = offsets[first : last + 1]
-        yield _chunk(data[bounds[0] : bounds[-1]], bounds - bounds[0], table)
+@compiled
+def _find_pieces(
+    data: Ints, bounds: Ints, rows: int, table: Ints, blanked: Ints, edges: Ints, offsets: Ints
+) -> int:
+    """Translate some texts into `blanked`, note each piece's start and end there, and count them.
+
+    `offsets` continues from its first value, by each text's number of pieces.
+    """
+    found, base = 0, bounds[0]
+    for row in range(rows):
+        was_inside, end = False, bounds[row + 1] - base
+        for place in range(bounds[row] - base, end):
+            byte = table[data[base + place]]
+            blanked[place] = byte
+            edges[found] = place  # The next place overwrites it, unless this is an edge.
+            found += (byte != 0) ^ was_inside
+            was_inside = byte != 0
+        edges[found] = end
+        found += was_inside
+        offsets[row + 1] = offsets[0] + found // 2
+    return found // 2
 
 
-def _chunk(data: memoryview, bounds: Ints, table: bytes) -> _Chunk:
-    # A blank goes before each text, and after the last enough of them to read eight bytes anywhere.
-    places = np.concatenate([bounds, np.full(_SHORT, bounds[-1])])
-    blanked = np.insert(np.frombuffer(bytes(data).translate(table), np.uint8), places, 0)
-    inside = blanked != 0
-    edges = np.flatnonzero(inside[1:] != inside[:-1])  # Each is one byte before a start or an end.
-    blanked = blanked[1:]
-    starts = edges[::2].copy()
-    lengths = edges[1::2] - starts
-    windows = np.ndarray(len(blanked) - _SHORT + 1, "V8", blanked, strides=(1,))
-    packed = windows[starts].view("<u8")
-    packed <<= (8 * (_SHORT - lengths)).view(np.uint64)  # NumPy gives zero for a shift past 63.
-    long = strings_at(edges if len(edges) else bounds[:1], blanked)
-    counts = np.diff(np.searchsorted(starts, bounds + np.arange(len(bounds))))
-    return _Chunk(counts, packed, long.take(2 * np.flatnonzero(lengths > _SHORT)))
+class _Dictionary:
+    """A hash table that numbers distinct pieces in the order in which they first come."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._size = 0
+        self._letters = np.empty(most_bytes, np.uint8)
+        self._starts: Ints = np.zeros(1, np.int64)  # Of each piece, in the letters.
+        self._keys: Ints = np.zeros(0, np.uint64)  # Two for each piece.
+        self._slots = np.zeros(0, np.int32)  # Each has a piece's number, or -1.
+
+    def number(self, blanked: Ints, edges: Ints, ids: Ints) -> None:
+        """Fill `ids` with the numbers of the pieces that `_find_pieces` found."""
+        placed = self._size
+        if (most := self._size + len(ids)) >= len(self._starts):
+            room, placed = 1 << most.bit_length(), 0
+            self._starts = _extended(self._starts[: self._size + 1], room + 1)
+            self._keys = _extended(self._keys[: 2 * self._size], 2 * room)
+            self._slots = np.full(2 * room, -1, np.int32)
+        table = (self._slots, len(self._slots) - 1, self._keys, self._letters, self._starts)
+        self._size = _number_pieces(blanked, edges, len(ids), ids, *table, placed, self._size)
+
+    def strings(self) -> pa.Array:
+        """Return the distinct pieces."""
+        starts = self._starts[: self._size + 1]
+        return strings_at(starts, self._letters[: starts[-1]].copy())
 
 
-def _unpacked(packed: Ints) -> pa.Array:
-    if len(packed) == 0:
-        return pa.array([], STRING)
-    letters = packed.astype("<u8").view(np.uint8).reshape(-1, _SHORT)
-    filled = letters != 0
-    return strings_at(offsets_of(filled.sum(axis=1)), letters[filled])
+def _extended(values: Ints, size: int) -> Ints:
+    longer = np.empty(size, values.dtype)
+    longer[: len(values)] = values
+    return longer
+
+
+@compiled
+def _number_pieces(
+    blanked: Ints,
+    edges: Ints,
+    count: int,
+    ids: Ints,
+    slots: Ints,
+    last_slot: int,
+    keys: Ints,
+    letters: Ints,
+    starts: Ints,
+    placed: int,
+    size: int,
+) -> int:
+    """Look each piece up, add the new ones, and return the new size of the dictionary.
+
+    Only the first `placed` of its pieces have a slot so far.
+    """
+    for number in range(placed, size):
+        slot = _hash(keys[2 * number], keys[2 * number + 1]) & last_slot
+        while slots[slot] >= 0:
+            slot = (slot + 1) & last_slot
+        slots[slot] = number
+
+    for piece in range(count):
+        start, length = edges[2 * piece], edges[2 * piece + 1] - edges[2 * piece]
+        head, tail = _eight(blanked, start, length), _eight(blanked, start + 8, length - 8)
+        if length > _KEY_BYTES:
+            # The tail becomes a hash of the rest. No shorter piece has a zero before other bytes.
+            for done in range(_KEY_BYTES, length, 8):
+                tail = np.uint64(_hash(tail, _eight(blanked, start + done, length - done)))
+            tail = (tail << np.uint64(9)) | np.uint64(256)
+
+        slot = _hash(head, tail) & last_slot
+        while slots[slot] >= 0:
+            other = slots[slot]
+            if (keys[2 * other] == head) & (keys[2 * other + 1] == tail) and (
+                length <= _KEY_BYTES or _is_piece(blanked, start, length, letters, starts, other)
+            ):
+                break
+            slot = (slot + 1) & last_slot
+        else:
+            slots[slot], keys[2 * size], keys[2 * size + 1] = size, head, tail
+            first_letter = starts[size]
+            for n in range(length):
+                letters[first_letter + n] = blanked[start + n]
+            starts[size + 1] = first_letter + length
+            size += 1
+        ids[piece] = slots[slot]
+    return size
+
+
+@helper
+def _eight(data: Ints, start: int, count: int) -> np.uint64:
+    """Read up to eight bytes as one integer. The compiler makes a single read of the loop."""
+    value = np.uint64(0)
+    for n in range(8):
+        value |= np.uint64(data[start + n]) << np.uint64(8 * n)
+    return value & _FIRST_BYTES[np.uint64(min(max(count, 0), 8))]
+
+
+@helper
+def _hash(head: np.uint64, tail: np.uint64) -> np.int64:
+    mixed = head * _ODD_FACTOR + tail
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD_FACTOR
+    return np.int64(mixed ^ (mixed >> np.uint64(32)))
+
+
+@helper
+def _is_piece(
+    data: Ints, start: int, length: int, letters: Ints, starts: Ints, number: int
+) -> bool:
+    """Tell whether some bytes are those of the dictionary's piece with this number."""
+    if starts[number + 1] - starts[number] != length:
+        return False
+    differences = 0
+    for n in range(length):
+        differences |= data[start + n] ^ letters[starts[number] + n]
+    return differences == 0

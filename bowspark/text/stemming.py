@@ -1,7 +1,7 @@
 """Choose a stemmer, and run it once for each distinct word."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from threading import Lock
 
@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import positions_in, strings
+from bowspark.arrays import interleaving, positions_in, strings
 from bowspark.errors import InputError
 from bowspark.settings import TextSettings
+from bowspark.text.english_stems import are_plain, plain_stems
 from bowspark.text.nltk_stemmers import nltk_module
 
 Stemmer = Callable[[str], str]
 # The English Snowball stemmer lowers, drops apostrophes, and has suffixes and exceptions that all
-# end in one of these. Half of all distinct words are names and codes that do not.
+# end in one of these. Most words in other scripts do not.
 _ENGLISH_MAY_CHANGE = (
     r"[^\p{Ll}\p{Lo}\p{Nd}]|(s|e|y|ed|ing|ion|er|ator|ism|[ae]nt|ic|[alu]l|li|nci|iti|ogi)$"
 )
@@ -39,10 +40,21 @@ def make_stemmer(settings: TextSettings) -> Stemmer | None:
     return _snowball(settings.language) if settings.stemmer == "snowball" else None
 
 
-def may_change(settings: TextSettings) -> str | None:
-    """Return a pattern that matches every word that the stemmer could change, if we know one."""
-    is_english = (settings.stemmer, settings.language) == ("snowball", "english")
-    return _ENGLISH_MAY_CHANGE if is_english else None
+def column_stemmer(settings: TextSettings) -> Callable[[pa.Array], pa.Array] | None:
+    """Return the function that stems an array of words, or None if the settings stem nothing."""
+    if (stem := make_stemmer(settings)) is None:
+        return None
+    if (settings.stemmer, settings.language) == ("snowball", "english"):
+        return partial(_english_stems, ColumnMemo(stem, _ENGLISH_MAY_CHANGE))
+    return ColumnMemo(stem)
+
+
+def _english_stems(by_nltk: Callable[[pa.Array], pa.Array], words: pa.Array) -> pa.Array:
+    plain = are_plain(words)
+    if plain.false_count == 0:
+        return plain_stems(words)
+    stems = [plain_stems(words.filter(plain)), by_nltk(words.filter(pc.invert(plain)))]
+    return pa.concat_arrays(stems).take(interleaving(plain))
 
 
 def stemmer_version(settings: TextSettings) -> str | None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from bowspark.arrays import STRING, Ints, as_mask, offsets_of
+from bowspark.arrays import STRING, Ints, interleaving, offsets_of, sorted_distinct
+from bowspark.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -64,49 +64,61 @@ class Tokens:
 
     def renamed(self, names: pa.Array) -> "Tokens":
         """Give each dictionary entry a new name, or null to drop it. The result is sorted."""
-        encoded = names.dictionary_encode()
-        order = pc.sort_indices(encoded.dictionary).to_numpy()
-        ranks = np.full(len(order) + 1, -1, np.int32)
-        ranks[order] = np.arange(len(order))
-        ids = ranks[encoded.indices.fill_null(-1).to_numpy()][self.ids]
-        kept = np.flatnonzero(ids >= 0)
-        return Tokens(
-            np.searchsorted(kept, self.offsets), ids[kept], encoded.dictionary.take(order)
-        )
+        dictionary, places = sorted_distinct(names)
+        is_kept = places >= 0
+        return self.expanded(Tokens(offsets_of(is_kept), places[is_kept], dictionary))
 
     def take(self, rows: Ints) -> "Tokens":
         """Return these rows, in this order."""
-        lengths = self.lengths()[rows]
-        offsets = offsets_of(lengths)
-        positions = np.repeat(self.offsets[rows] - offsets[:-1], lengths)
-        positions += np.arange(offsets[-1])
-        return Tokens(offsets, self.ids[positions], self.dictionary)
+        return Tokens(np.arange(len(rows) + 1), rows, self.dictionary).expanded(self)
 
     def expanded(self, meanings: "Tokens") -> "Tokens":
         """Replace each token by the row of `meanings` that stands for its dictionary entry."""
-        lengths = meanings.lengths()
-        kept = np.flatnonzero((lengths > 0).take(self.ids))
-        ids, offsets = self.ids.take(kept), np.searchsorted(kept, self.offsets)
-        several = np.flatnonzero((lengths > 1).take(ids))
-        if len(several) > len(ids) // 8:
-            flat = meanings.take(ids)
-            return Tokens(flat.offsets[offsets], flat.ids, flat.dictionary)
-        # Nearly all give one token, so look those up and slip the few others in.
-        firsts = np.append(meanings.ids, np.int32(0))[meanings.offsets[:-1]]
-        whole = meanings.take(ids[several])
-        after = np.repeat(several, whole.lengths() - 1) + 1
-        flat_ids = np.insert(firsts.take(ids), after, np.delete(whole.ids, whole.offsets[:-1]))
-        return Tokens(
-            offsets + np.searchsorted(after, offsets, "right"), flat_ids, meanings.dictionary
-        )
+        rows = (np.ascontiguousarray(self.offsets, np.int64), len(self), _ids(self.ids))
+        # The loop copies a first token even from an empty row, so both ends have one to spare.
+        starts, tokens = _ids(meanings.offsets), np.append(_ids(meanings.ids), np.int32(0))
+        offsets, room = np.zeros(len(self) + 1, np.int64), len(self.ids)
+        while True:
+            ids = np.empty(room + 1, np.int32)
+            if (size := _expand(*rows, starts, tokens, offsets, ids, room)) <= room:
+                return Tokens(offsets, ids[:size], meanings.dictionary)
+            room = size
+
+
+def _ids(values: Ints) -> Ints:
+    return np.ascontiguousarray(values, np.int32)
+
+
+@compiled
+def _expand(
+    offsets: Ints,
+    rows: int,
+    ids: Ints,
+    starts: Ints,
+    tokens: Ints,
+    new_offsets: Ints,
+    new_ids: Ints,
+    room: int,
+) -> int:
+    """Write `tokens[starts[id]:starts[id + 1]]` for each id as far as they fit, and count them."""
+    size = 0
+    for row in range(rows):
+        for place in range(offsets[row], offsets[row + 1]):
+            start = starts[ids[place]]
+            length = starts[ids[place] + 1] - start
+            # Nearly all have no token or one, at random, so a branch would cost more than a copy.
+            new_ids[min(size, room)] = tokens[start]
+            if length > 1 and size + length <= room:
+                for n in range(1, length):
+                    new_ids[size + n] = tokens[start + n]
+            size += length
+        new_offsets[row + 1] = size
+    return size
 
 
 def merged_rows(chosen: pa.Array, where_true: Tokens, where_false: Tokens) -> Tokens:
     """Interleave two sets of rows: from the first where `chosen` is true, else from the second."""
-    parted = np.argsort(~as_mask(chosen), kind="stable")
-    places = np.empty_like(parted)
-    places[parted] = np.arange(len(parted))
-    return Tokens.stack([where_true, where_false]).take(places)
+    return Tokens.stack([where_true, where_false]).take(interleaving(chosen))
 
 
 def side_by_side(parts: Sequence[Tokens]) -> Tokens:

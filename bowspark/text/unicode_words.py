@@ -37,7 +37,7 @@ _FLAG = regex.compile("[\U0001f1e6-\U0001f1ff]{2}")
 
 def stands_alone(character: str, settings: TextSettings) -> bool:
     """Tell whether a word that starts with this character is a term, though it is too short."""
-    kind = _classes(character.isascii())[ord(character)]
+    kind = _classes(ord(character).bit_length())[ord(character)]
     # A digit says as much as a number of two digits, so it goes only when those do.
     is_symbol = kind == _EMOJI or (character.isdecimal() and settings.min_length <= 2)
     if is_symbol and settings.symbols and is_our_tokenizer(settings):
@@ -59,7 +59,7 @@ def unicode_words(pieces: pa.Array, settings: TextSettings) -> Tokens:
     """
     text = normalized("\n".join(["", *pieces.to_pylist(), ""]), settings)
     points = code_points(text)
-    classes = _classes(text.isascii()).take(points)
+    classes = _classes(int(points.max()).bit_length()).take(points)
     classes[[match.start() for match in _JOINING_APOSTROPHE.finditer(text)]] = _LETTER
     after_names = _join_symbols(text, classes) if settings.symbols else []
     bases = np.flatnonzero(classes != _MARK)  # A mark belongs to the character before it.
@@ -111,8 +111,9 @@ def _with_pairs(singles: Tokens, firsts: Ints) -> Tokens:
 
 
 @cache
-def _classes(only_ascii: bool) -> Ints:
-    count = 128 if only_ascii else sys.maxunicode + 1
+def _classes(bits: int) -> Ints:
+    """Class the code points of up to this many bits. All of Unicode takes a fifth of a second."""
+    count = min(2**bits, sys.maxunicode + 1)
     every = np.arange(count, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
     classes = np.full(count, _SEPARATOR, np.uint8)
     for kind, pattern in _CLASS_PATTERNS.items():

@@ -15,7 +15,7 @@ from bowspark.settings import TextSettings
 from bowspark.settings.values import read_word_file
 from bowspark.text.cleaning import URL_REMAINS, normalized, turkish_capitals_lowered
 from bowspark.text.nltk_data import find_data, full_nltk
-from bowspark.text.stemming import ColumnMemo, make_stemmer, may_change
+from bowspark.text.stemming import column_stemmer
 from bowspark.text.unicode_words import stands_alone
 
 _NUMBER = r"^[+-]?\p{N}[\p{N}.,:/-]*$"
@@ -29,8 +29,7 @@ class WordRules:
         if settings.language == "auto":
             raise ValueError("The language must be detected before any text is analyzed.")
         self._settings = settings
-        stem = make_stemmer(settings)
-        self._stems = ColumnMemo(stem, may_change(settings)) if stem else None
+        self._stems = column_stemmer(settings)
         words = strings([*stop_list(settings), *(URL_REMAINS if "urls" in settings.strip else ())])
         if settings.language == "turkish" and settings.lowercase:
             words = turkish_capitals_lowered(words)

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import bowspark as library
 from bowspark.arrays import strings
-from bowspark.features import text_hashes as hashing
 from bowspark.features.text_hashes import groups_of, text_hashes
 from tests.calling import sets
 from tests.lakes import made_up_rows, vectors, write
@@ -16,16 +15,14 @@ from tests.lakes import made_up_rows, vectors, write
 TEXTS = st.lists(st.text("aZz 09\n!éßıİςЖ猫😀\xa0\u3000", max_size=12), max_size=8)
 
 
-@given(TEXTS, st.integers(1, 9))
-def test_case_and_spacing_never_change_a_texts_group(texts, chunk):
+@given(TEXTS)
+def test_case_and_spacing_never_change_a_texts_group(texts):
     def groups(change):
         return groups_of(text_hashes(strings([change(text) for text in texts]))).tolist()
 
     expected = [groups_of(text_hashes(strings([text])))[0] for text in texts]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(hashing, "_CHUNK_BYTES", chunk)
-        for change in (str, str.upper, str.lower, str.title, " ".join, lambda t: f"\t{t}\xa0"):
-            assert groups(change) == expected
+    for change in (str, str.upper, str.lower, str.title, " ".join, lambda t: f"\t{t}\xa0"):
+        assert groups(change) == expected
 
 
 def test_the_hash_that_stored_runs_rely_on():

@@ -72,7 +72,7 @@ def test_a_stored_block_has_the_summary_and_held_rows_of_one_batch(texts, bucket
 @pytest.mark.parametrize("norm", ["l2", "l1", "none"])
 @pytest.mark.parametrize("buckets", [None, 7])
 def test_sums_from_counts_equal_sums_of_vectors(tf, norm, buckets, monkeypatch):
-    monkeypatch.setattr("bowspark.features.vector_sums._CELLS_AT_ONCE", 50)
+    monkeypatch.setattr("bowspark.features.blocks._CELLS_IN_A_SLICE", 50)
     rng = np.random.default_rng(0)
     texts = [" ".join(f"w{n % 40}" for n in rng.zipf(1.3, rng.integers(12))) for _ in range(90)]
     counts, cuts = counted(texts).counts, VocabularySettings(hash_buckets=buckets)

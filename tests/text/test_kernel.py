@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nltk.stem import SnowballStemmer
 
-from bowspark.arrays import strings
+from bowspark.arrays import sorted_distinct, strings
 from bowspark.features.counts import count_terms
 from bowspark.settings import Settings, TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
@@ -92,3 +92,18 @@ def test_real_text_equals_the_reference(corpora, name):
     texts = pq.read_table(corpora / name / "test.parquet")["text"].to_pylist()[:200]
     expected = [reference.terms(text, DEFAULT) for text in texts]
     assert analyze(strings(texts), DEFAULT).to_lists() == expected
+
+
+def test_long_pieces_that_begin_alike_stay_apart():
+    words = ["a" * n + end for n in range(40) for end in ("", "b", "ba", "é") if n or end]
+    found = pieces.split_pieces(strings([" ".join(words)] * 2), lowercase=True)
+    assert found.to_lists() == [words] * 2
+    assert found.dictionary.to_pylist() == words
+
+
+@given(st.lists(st.none() | st.lists(st.sampled_from(["a", "\0", "é", "sevenof"])).map("".join)))
+def test_sorting_by_leading_bytes_equals_pythons(values):
+    distinct, places = sorted_distinct(strings(values))
+    expected = sorted(set(values) - {None})
+    assert distinct.to_pylist() == expected
+    assert places.tolist() == [-1 if v is None else expected.index(v) for v in values]

@@ -1,0 +1,174 @@
+"""Compile the hottest loops with Numba, and later load their machine code without Numba.
+
+Numba's own cache takes over half a second to open, in every process, which is more than a small
+input takes to count. So a loop is compiled as a C function and kept as an object file, and later
+processes need only llvmlite, Numba's binding to LLVM, to load it.
+
+A loop gets each array as a bare pointer, which it can only index: lengths are arguments, and
+nothing checks the bounds. It allocates nothing, returns an integer, and runs without the
+interpreter's lock.
+"""
+
+import ctypes
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, wraps
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+Kinds = tuple[Any, ...]  # For each argument, the dtype of an array, or None for an integer.
+
+_ENTRY = "bowspark_loop"
+_CHECK_BYTES = hashlib.sha256().digest_size
+_lock = Lock()
+_waiting_helpers: list[Callable[..., Any]] = []
+
+
+def helper(function: F) -> F:
+    """Let the compiled loops of the same module call this function."""
+    _waiting_helpers.append(function)
+    return function
+
+
+def compiled(loop: F) -> F:
+    """Run a function of integers and arrays as machine code, made once for each set of dtypes."""
+    versions: dict[Kinds, Any] = {}
+
+    @wraps(loop)
+    def call(*arguments: Any) -> int:
+        kinds = tuple([a.dtype if isinstance(a, np.ndarray) else None for a in arguments])
+        values = list(map(_as_c_value, arguments))
+        if kinds not in versions:
+            with _lock:
+                versions[kinds] = versions.get(kinds) or _machine_code(loop, kinds)
+        return versions[kinds](*values)
+
+    return call  # type: ignore[return-value]
+
+
+def _as_c_value(argument: Any) -> int:
+    if not isinstance(argument, np.ndarray):
+        return argument
+    if not argument.flags.c_contiguous:
+        raise ValueError("A compiled loop needs arrays whose values lie side by side.")
+    return argument.ctypes.data
+
+
+def _machine_code(loop: Callable[..., int], kinds: Kinds) -> Any:
+    """Give a ctypes function, from the cache if it is there."""
+    import llvmlite.binding as llvm
+
+    name = f"{loop.__name__.strip('_')}-{_fingerprint(loop, kinds)}.loop"
+    if (code := _stored(name)) is None:
+        function = _by_numba(loop, kinds)
+        if (code := _object_code(function)) is None:
+            return _as_callable(function.address, kinds, function)
+        _store(name, code)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _this_machine())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return _as_callable(engine.get_function_address(_ENTRY), kinds, engine)
+
+
+def _as_callable(address: int, kinds: Kinds, owner: object) -> Any:
+    arguments = (ctypes.c_int64 if kind is None else ctypes.c_void_p for kind in kinds)
+    function: Any = ctypes.CFUNCTYPE(ctypes.c_int64, *arguments)(address)
+    function.owner = owner  # The code is freed with its owner.
+    return function
+
+
+def _by_numba(loop: Callable[..., int], kinds: Kinds) -> Any:
+    import numba
+    from numba.extending import register_jitable
+
+    while _waiting_helpers:
+        register_jitable(error_model="numpy", forceinline=True)(_waiting_helpers.pop())
+    types = (numba.int64 if k is None else numba.types.CPointer(numba.from_dtype(k)) for k in kinds)
+    # A program may set NUMBA_DISABLE_JIT to debug its own code, but our loops must still compile.
+    was_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+    try:
+        return numba.cfunc(numba.int64(*types), error_model="numpy", forceinline=True)(loop)
+    finally:
+        numba.config.DISABLE_JIT = was_disabled
+
+
+def _object_code(function: Any) -> bytes | None:
+    """Make an object file of a compiled function, unless it calls into Numba or Python."""
+    import llvmlite.binding as llvm
+
+    module = llvm.parse_assembly(function.inspect_llvm())
+    for symbol in (*module.functions, *module.global_variables):
+        if symbol.name == function.native_name:
+            symbol.name = _ENTRY
+        elif not symbol.is_declaration:
+            symbol.linkage = "internal"
+        elif not symbol.name.startswith("llvm."):
+            return None
+    return _this_machine().emit_object(module)
+
+
+def _this_machine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    triple, processor, features = _processor()
+    return llvm.Target.from_triple(triple).create_target_machine(
+        processor, features, opt=3, jit=True
+    )
+
+
+@cache
+def _processor() -> tuple[str, str, str]:
+    import llvmlite.binding as llvm
+
+    features = ""
+    with suppress(RuntimeError):  # LLVM cannot list them on every system.
+        features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def _fingerprint(loop: Callable[..., int], kinds: Kinds) -> str:
+    """Digest all that shapes the machine code. A loader also reads a module that is in a zip."""
+    import llvmlite
+
+    modules: list[Any] = [sys.modules[loop.__module__], sys.modules[__name__]]
+    sources = [module.__spec__.loader.get_data(module.__file__) for module in modules]
+    recipe = (sources, kinds, llvmlite.__version__, _processor())
+    return hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
+
+
+def _folders() -> Iterator[Path]:
+    """List the places for the cache. Other users may write to neither, unlike a temporary one."""
+    yield Path(__file__).with_name("__pycache__")
+    with suppress(RuntimeError):  # Some accounts have no home.
+        yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bowspark"
+
+
+def _stored(name: str) -> bytes | None:
+    for folder in _folders():
+        with suppress(OSError):
+            content = (folder / name).read_bytes()
+            check, code = content[:_CHECK_BYTES], content[_CHECK_BYTES:]
+            if hashlib.sha256(code).digest() == check:
+                return code
+    return None
+
+
+def _store(name: str, code: bytes) -> None:
+    """Keep the code in the first folder that can be written. With none, each process compiles."""
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            draft = folder / f"{name}.{uuid4().hex}"
+            draft.write_bytes(hashlib.sha256(code).digest() + code)
+            draft.replace(folder / name)
+            return
