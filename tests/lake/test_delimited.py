@@ -1,6 +1,8 @@
 """Delimited text and spreadsheets as people have them are read rightly, or refused by the line."""
 
 import io
+from collections import Counter
+from itertools import pairwise
 
 import pandas as pd
 import pyarrow as pa
@@ -9,7 +11,8 @@ import pytest
 
 import bowspark as library
 from bowspark.errors import InputError
-from bowspark.lake.inputs.layout import DamageError
+from bowspark.lake.inputs.formats import text_files
+from bowspark.lake.inputs.layout import DamageError, Share
 from bowspark.lake.inputs.recognition import find_layout
 from bowspark.settings import InputSettings
 from tests.lake.test_formats import save, workbook
@@ -73,6 +76,37 @@ def table_of(content, name="a.csv", **options):
     batches = layout.read(lambda _: io.BytesIO(content), layout.parts[0], columns)
     rows = [list(row.values()) for rows in batches for row in rows.batch.to_pylist()]
     return layout.schema.names, rows
+
+
+SHARED = {name: EXPORTS[name][0] for name in ("spaces.csv", "survey.csv", "000000_0")} | {
+    "return.csv": "text,label\n" + "a\rb,c\n" * 20,
+    "ragged.csv": '\ufefftext,label\r\n"té\r\na",a\r\n\r\n茶, 🍵,b\r\nkiwi\r\ntext,label\r\nlime,b',
+    "a.jsonl": '{"text": "té", "n": NaN}\n\n{"text": "a\tb", "n": 1}\r\n{"text": "\\ud83d"}\n' * 3,
+    "a.txt": "green tea\n\n茶\rblack tea\r\n" * 4,
+    "fast.txt": "__label__a green tea\n\n__label__b figs\n" * 4,
+}
+
+
+@pytest.mark.parametrize("name", SHARED)
+@pytest.mark.parametrize("block_bytes", [7, 16])
+def test_tasks_that_share_a_file_give_each_row_once_with_its_number(name, block_bytes, monkeypatch):
+    content = SHARED[name].encode()
+    layout = find_layout([io.BytesIO(content)], name, len(content), InputSettings(), KNOWN)
+    columns = {name: name for name in layout.schema.names}
+
+    def read_by(tasks):
+        rows, irregular = [], Counter()
+        for start, stop in pairwise(n / tasks for n in range(tasks + 1)):
+            share, part = Share(start, stop), layout.parts[0]
+            for own in layout.read_share(lambda _: io.BytesIO(content), part, columns, share):
+                rows += zip(own.places, own.batch.to_pylist(), strict=True)
+                irregular += Counter(own.irregular)
+        return rows, irregular
+
+    in_one_chunk = read_by(1)
+    monkeypatch.setattr(text_files.whole_lines, "__defaults__", (block_bytes,))
+    assert read_by(1) == in_one_chunk
+    assert read_by(5) == in_one_chunk
 
 
 @pytest.mark.parametrize("name", EXPORTS)

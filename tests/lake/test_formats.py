@@ -189,7 +189,9 @@ def test_any_cut_of_a_csv_file_gives_its_rows(rows, separator, block):
         patch.setattr(text_files.whole_lines, "__defaults__", (block,))
         parts = list(
             layout.read(
-                lambda _: io.BytesIO(text.encode()), None, {"label": "label", "text": "text"}
+                lambda _: io.BytesIO(text.encode()),
+                layout.parts[0],
+                {"label": "label", "text": "text"},
             )
         )
     assert [tuple(row.values()) for part in parts for row in part.batch.to_pylist()] == rows

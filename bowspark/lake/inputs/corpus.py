@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.features.typed_labels import LabelReading
-from bowspark.lake.inputs.layout import Layout, Opener, Part, Rows
+from bowspark.lake.inputs.layout import WHOLE, Layout, Opener, Part, Rows, Share
 from bowspark.lake.inputs.where import Test, comparisons_in
 from bowspark.lake.partitions import Partition
 from bowspark.lake.records import digest
@@ -155,12 +155,15 @@ class Source:
         """The name that messages give it."""
         return str(self.entries[0].location) if self.entries else self.name_in_full or self.name
 
-    def read(self, part: Part, opener: Opener | None = None) -> Iterator[Rows]:
+    def read(
+        self, part: Part, opener: Opener | None = None, share: Share = WHOLE
+    ) -> Iterator[Rows]:
         """Read the chosen columns of one of `parts`, in batches."""
         if self.layout is None:
             raise TypeError(f"{self.origin} has no files to read: only Spark reads a table.")
         stored = {role: self.path_of(name)[0] for role, name in self.columns.items()}
-        return map(self._with_members, self.layout.read(opener or self.open, part, stored))
+        batches = self.layout.read_share(opener or self.open, part, stored, share)
+        return map(self._with_members, batches)
 
     def path_of(self, name: str) -> tuple[str, ...]:
         """Return the stored column that holds this one, and then the members that lead to it."""

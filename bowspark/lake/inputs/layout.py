@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import IO, ClassVar, TypeVar
+from typing import IO, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from bowspark.arrays import Ints
 from bowspark.features.irregular import Irregular
 
-# Each reader of a stream decodes all that comes before its share, so more would gain nothing.
+# Each reader of a stream passes over all that comes before its share, so more would gain little.
 STREAM_READERS = 16
 
 # Opens the source's file with this number. Most sources have one.
@@ -57,6 +57,22 @@ class Rows:
     irregular: Mapping[Irregular, int] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Chunk(Generic[T]):
+    """Some whole rows of a file, which have been counted but not parsed."""
+
+    content: T
+    rows: int
+    size: int  # In bytes.
+
+
+def _numbered(chunks: Iterable[Chunk[T]]) -> Iterator[tuple[int, Chunk[T]]]:
+    before = 0
+    for chunk in chunks:
+        yield before, chunk
+        before += chunk.rows
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """The columns and parts of a source, and the way to read them. Each format has a subclass."""
@@ -75,6 +91,25 @@ class Layout:
 
         `columns` maps our names to the file's. The batches have the file's names.
         """
+        raise NotImplementedError
+
+    def read_share(
+        self, opener: Opener, part: Part, columns: Mapping[str, str], share: "Share"
+    ) -> Iterator[Rows]:
+        """Read one task's share of a part. The batches before it are read too, and dropped."""
+        return share.of_stream(self.read(opener, part, columns), part.fraction)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkippingLayout(Layout):
+    """A layout whose `read_share` only counts the rows before a share, and does not parse them."""
+
+    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+        return self.read_share(opener, part, columns, WHOLE)
+
+    def read_share(
+        self, opener: Opener, part: Part, columns: Mapping[str, str], share: "Share"
+    ) -> Iterator[Rows]:
         raise NotImplementedError
 
 
@@ -105,6 +140,11 @@ class Share:
                     return
                 yield item
             position += fraction(item)
+
+    def of_chunks(self, chunks: Iterable[Chunk[T]], part: Part) -> Iterator[tuple[int, T]]:
+        """Yield the content of this share of a part's chunks, with the number of rows before it."""
+        own = self.of_stream(_numbered(chunks), lambda pair: pair[1].size / max(part.size, 1))
+        return ((before, chunk.content) for before, chunk in own)
 
     def of_parquet(self, stream: IO[bytes], batch_rows: int) -> Iterator[pa.RecordBatch]:
         """Read this share of a Parquet file's row groups.

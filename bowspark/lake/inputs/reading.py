@@ -46,8 +46,7 @@ def read_part(
         yield as_documents(Rows(pa.record_batch({}), np.arange(0), left_out), source, schema)
         return
     with _reading(source):
-        batches = source.read(part, opener)
-        for rows in share.of_stream(batches, part.fraction):
+        for rows in source.read(part, opener, share):
             yield as_documents(rows, source, schema)
 
 

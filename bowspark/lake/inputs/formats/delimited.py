@@ -19,7 +19,16 @@ from bowspark.lake.inputs.formats.grid import Grid
 from bowspark.lake.inputs.formats.header import has_known_name, is_one_named_column
 from bowspark.lake.inputs.formats.quoting import HIVE_DELIMITER, Quoting, possible_dialects
 from bowspark.lake.inputs.formats.text_files import check_row_size, whole_lines
-from bowspark.lake.inputs.layout import STREAM_READERS, DamageError, Layout, Opener, Part, Rows
+from bowspark.lake.inputs.layout import (
+    STREAM_READERS,
+    Chunk,
+    DamageError,
+    Opener,
+    Part,
+    Rows,
+    Share,
+    SkippingLayout,
+)
 from bowspark.settings import InputSettings
 
 _HEAD_ROWS = 10_000
@@ -31,7 +40,7 @@ _QUOTE_REMEDY = 'a quote inside a cell is written "", and --quote none reads all
 
 
 @dataclass(frozen=True, kw_only=True)
-class DelimitedLayout(Layout):
+class DelimitedLayout(SkippingLayout):
     """A file of delimited text, with its encoding, its header and the dialects that it may have."""
 
     encoding: str
@@ -76,12 +85,14 @@ class DelimitedLayout(Layout):
             grid=grid,
         )
 
-    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+    def read_share(
+        self, opener: Opener, part: Part, columns: Mapping[str, str], share: Share
+    ) -> Iterator[Rows]:
         """Read the file chunk by chunk. Rows are numbered as a spreadsheet would show them."""
-        done, delimiter = 0, self.dialects[0].delimiter
+        delimiter = self.dialects[0].delimiter
         # Each task that shares the file would hold up to 200 MB behind a quote left open.
         with opener(0) as stream, SpooledTemporaryFile(_HELD_IN_MEMORY_BYTES) as held:
-            for split, has_returns in self._chunks(stream, held):
+            for done, (split, has_returns) in share.of_chunks(self._chunks(stream, held), part):
                 cells, odd = _parse(split, self.grid.width)
                 count = len(cells) + len(odd)
                 numbers = np.delete(np.arange(1, count + 1), [number - 1 for number, _ in odd])
@@ -93,17 +104,15 @@ class DelimitedLayout(Layout):
                 if delimiter == HIVE_DELIMITER:
                     values = [nulled(own, pc.equal(own, _HIVE_NULL)) for own in values]
                 yield replace(rows, batch=pa.record_batch(values, rows.batch.schema.names))
-                done += count
 
-    def _chunks(self, stream: IO[bytes], held: IO[bytes]) -> Iterator[tuple[Split, bool]]:
+    def _chunks(self, stream: IO[bytes], held: IO[bytes]) -> Iterator[Chunk[tuple[Split, bool]]]:
         """Cut the text where rows end, and say of each chunk whether it holds a carriage return.
 
         A chunk can be parsed by itself, and its rows can be counted without parsing it. A row that
         is unfinished waits in `held`.
         """
         quoting = Quoting(self.dialects)
-        lines = whole_lines(stream, self.encoding, keep_returns=True)
-        pieces = (text.encode() for text in lines)
+        pieces = whole_lines(stream, self.encoding, keep_returns=True)
         following = next(pieces, b"")
         open_line = 0  # The line of the quote that leaves a row unfinished.
         while following:
@@ -128,7 +137,7 @@ class DelimitedLayout(Layout):
                 open_line = before + split.line_at(split.opens[-1]) + 1
             if split.end:
                 joined = split.with_returns_held(original, self.grid.width)
-                yield joined, joined is not split
+                yield Chunk((joined, joined is not split), len(joined.row_ends), split.end)
 
 
 def _emptied(file: IO[bytes]) -> bytes:

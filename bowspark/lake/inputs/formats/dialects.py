@@ -82,6 +82,8 @@ class Split:
 
     def line_at(self, position: int) -> int:
         """Count the lines that end before this position."""
+        if position <= self.end:
+            return int(np.searchsorted(self._line_ends, position))
         return int(np.count_nonzero(self._bytes[:position] == ord("\n")))
 
     @cached_property

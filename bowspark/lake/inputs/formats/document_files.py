@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bowspark.errors import InputError, UnreadableError
 from bowspark.lake.inputs.formats.mail import message_text
-from bowspark.lake.inputs.formats.text_files import check_row_size, decoded
+from bowspark.lake.inputs.formats.text_files import as_utf8, check_row_size
 from bowspark.lake.inputs.layout import DamageError, Layout, Opener, Part, Rows
 
 _BATCH_BYTES = 2**22
@@ -40,14 +40,14 @@ class DocumentFilesLayout(Layout):
                 texts, size = [], 0
 
     def _text(self, opener: Opener, number: int) -> bytes:
-        text = ""
+        text = bytearray()
         try:
             with opener(number) as stream:
                 if self.is_mail:
                     return message_text(stream, self.encoding)
-                for piece in decoded(stream, self.encoding, 2**16, name=self.names[number]):
+                for piece in as_utf8(stream, self.encoding, 2**16, name=self.names[number]):
                     text += piece
                     check_row_size(len(text))
         except (UnreadableError, DamageError, OSError) as error:
             raise InputError(f"Cannot read {self.names[number]}: {error}") from None
-        return text.encode()
+        return bytes(text)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bowspark.lake.inputs.formats.lines import LinesLayout
-from bowspark.lake.inputs.layout import STREAM_READERS, Opener, Part, Rows
+from bowspark.lake.inputs.layout import STREAM_READERS, Opener, Part, Rows, Share
 
 PREFIX = "__label__"
 _LABEL = re.compile(rf"(?<!\S){PREFIX}(\S+)", re.ASCII)
@@ -35,9 +35,11 @@ class FastTextLayout(LinesLayout):
         parts = [Part(size, most_readers=STREAM_READERS)]
         return cls(schema=_SCHEMA, parts=parts, encoding=encoding)
 
-    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+    def read_share(
+        self, opener: Opener, part: Part, columns: Mapping[str, str], share: Share
+    ) -> Iterator[Rows]:
         plain = LinesLayout(schema=_SCHEMA.remove(1), parts=self.parts, encoding=self.encoding)
-        for rows in plain.read(opener, part, columns):
+        for rows in plain.read_share(opener, part, columns, share):
             lines = rows.batch["text"]
             labels = pa.array(
                 (_LABEL.findall(line) or None for line in lines.to_pylist()), _SCHEMA[1].type

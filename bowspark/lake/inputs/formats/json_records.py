@@ -4,25 +4,28 @@ import json
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from bowspark.errors import UnreadableError
 from bowspark.features.irregular import Irregular
 from bowspark.features.typed_labels import is_marker
-from bowspark.lake.inputs.formats.text_files import HEAD_CHARACTERS, decoded, whole_lines
+from bowspark.lake.inputs.formats.text_files import HEAD_CHARACTERS, as_utf8, line_chunks
 from bowspark.lake.inputs.layout import (
     GUESSED,
     STREAM_READERS,
+    WHOLE,
     WITHOUT_MARKERS,
     DamageError,
-    Layout,
     Opener,
     Part,
     Rows,
+    Share,
+    SkippingLayout,
     type_without_markers,
 )
 from bowspark.lake.inputs.names import TEXT_NAMES, simplified
@@ -33,6 +36,7 @@ _BATCH_ROWS = 10_000
 _NAMING_ROWS = 1_000
 _MOST_FIELDS = 10_000
 _PARSER = json.JSONDecoder(strict=False)  # With an option, `loads` would make one for each line.
+_STRICT_PARSER = msgspec.json.Decoder()
 _BLANK = object()  # The item of a blank line.
 Record = dict[str, Any]
 
@@ -108,7 +112,7 @@ class _Cells:
 
 
 @dataclass(frozen=True, kw_only=True)
-class JsonLayout(Layout):
+class JsonLayout(SkippingLayout):
     """A JSON file, with either a record on each line or one document of records."""
 
     encoding: str
@@ -127,10 +131,10 @@ class JsonLayout(Layout):
         known: set[str],
     ) -> "JsonLayout":
         """Find the columns and their types, from the first lines or else the whole document."""
-        items = _lines(head, 0) if is_lines else _document(stream, settings.encoding)
+        items = _lines(head.encode(), 0) if is_lines else _document(stream, settings.encoding)
         cells = _Cells.of(items, known, settings.header)
-        layout = cls(
-            schema=pa.schema([]),
+        return cls(
+            schema=pa.schema(_fields(cells.records(items, 0, "line" if is_lines else "item"))),
             parts=[Part(size, most_readers=STREAM_READERS if is_lines else 1)],
             notes=cells.notes(),
             encoding=settings.encoding,
@@ -138,14 +142,12 @@ class JsonLayout(Layout):
             cells=cells,
             knows_all_fields=not is_lines or len(head) <= HEAD_CHARACTERS // 2,
         )
-        records = (record for chunk in layout._records([items]) for record in chunk)
-        return replace(layout, schema=pa.schema(_fields(records)))
 
     def whole_schema(self, stream: IO[bytes], sought: Container[str] | None) -> pa.Schema:
         """Add to `schema` the fields of all later lines, or those whose simple name is sought."""
         fields = {field.name: field for field in self.schema}
         with suppress(DamageError):  # The scan finds it, and names all damage at once.
-            for records in self._records(self._items(stream)):
+            for _, records in self._records(stream, self.parts[0], WHOLE):
                 for new in _fields(records):
                     if new.name in fields or sought is None or simplified(new.name) in sought:
                         fields[new.name] = _merged(fields.get(new.name, new), new)
@@ -156,34 +158,29 @@ class JsonLayout(Layout):
                     )
         return pa.schema(fields.values())
 
-    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+    def read_share(
+        self, opener: Opener, part: Part, columns: Mapping[str, str], share: Share
+    ) -> Iterator[Rows]:
         with opener(0) as stream:
-            done = 0
-            for records in self._records(self._items(stream)):
+            for done, records in self._records(stream, part, share):
                 numbers = np.flatnonzero([record is not None for record in records]) + done + 1
                 present = [record for record in records if record is not None]
                 batch = {name: self._column(present, name) for name in columns.values()}
                 has_header = done < self.cells.header_at <= done + len(records)
                 blank = len(records) - len(present) - has_header
                 yield Rows(pa.record_batch(batch), numbers, {Irregular.BLANK: blank})
-                done += len(records)
 
-    def _items(self, stream: IO[bytes]) -> Iterator[list[Any]]:
-        """Parse the file in chunks, with an item for each line or each element of the document."""
-        if not self.is_lines:
-            every = _document(stream, self.encoding)
-            yield from (every[n : n + _BATCH_ROWS] for n in range(0, len(every), _BATCH_ROWS))
+    def _records(
+        self, stream: IO[bytes], part: Part, share: Share
+    ) -> Iterator[tuple[int, list[Record | None]]]:
+        """Parse a share of the file in chunks, and give each with the number of items before it."""
+        if self.is_lines:
+            for done, text in share.of_chunks(line_chunks(stream, self.encoding), part):
+                yield done, self.cells.records(_lines(text, done), done, "line")
             return
-        done = 0
-        for text in whole_lines(stream, self.encoding):
-            yield (items := _lines(text, done))
-            done += len(items)
-
-    def _records(self, chunks: Iterable[list[Any]]) -> Iterator[list[Record | None]]:
-        done = 0
-        for items in chunks:
-            yield self.cells.records(items, done, "line" if self.is_lines else "item")
-            done += len(items)
+        items = _document(stream, self.encoding)
+        for done in range(0, len(items), _BATCH_ROWS):  # A document has only one reader.
+            yield done, self.cells.records(items[done : done + _BATCH_ROWS], done, "item")
 
     def _column(self, records: list[Record], name: str) -> pa.Array:
         """Gather one column's values from the records.
@@ -257,14 +254,22 @@ def _mixed_type(name: str, has_lists: bool) -> pa.DataType:
     return pa.list_(pa.string()) if has_lists and name.lower() == "label" else pa.string()
 
 
-def _lines(text: str, before: int) -> list[Any]:
-    lines = enumerate(text.split("\n")[:-1], before + 1)
-    return [_loads(line, number) if line.strip() else _BLANK for number, line in lines]
+def _lines(text: bytes, before: int) -> list[Any]:
+    return [_line(line, number) for number, line in enumerate(text.split(b"\n")[:-1], before + 1)]
+
+
+def _line(line: bytes, number: int) -> Any:
+    """Parse one line. msgspec is the faster parser, but Python's also takes NaN and raw tabs."""
+    try:
+        return _STRICT_PARSER.decode(line)
+    except (msgspec.DecodeError, RecursionError):
+        text = line.decode()
+        return _loads(text, number) if text.strip() else _BLANK
 
 
 def _document(stream: IO[bytes], encoding: str) -> list[Any]:
     pieces, size = [], 0
-    for text in decoded(stream, encoding):
+    for text in map(bytes.decode, as_utf8(stream, encoding)):
         pieces.append(text)
         if (size := size + len(text)) > _MOST_DOCUMENT_CHARACTERS:
             raise UnreadableError(

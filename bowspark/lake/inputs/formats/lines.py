@@ -12,12 +12,12 @@ import pyarrow as pa
 from bowspark.errors import UnreadableError
 from bowspark.features.irregular import Irregular
 from bowspark.lake.inputs.formats.grid import guessed_field
-from bowspark.lake.inputs.formats.text_files import head, whole_lines
-from bowspark.lake.inputs.layout import STREAM_READERS, Layout, Opener, Part, Rows
+from bowspark.lake.inputs.formats.text_files import head, line_chunks, whole_lines
+from bowspark.lake.inputs.layout import STREAM_READERS, Opener, Part, Rows, Share, SkippingLayout
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinesLayout(Layout):
+class LinesLayout(SkippingLayout):
     """A text file in which each line is a document."""
 
     encoding: str
@@ -45,17 +45,19 @@ class LinesLayout(Layout):
             encoding=encoding,
         )
 
-    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+    def read_share(
+        self, opener: Opener, part: Part, columns: Mapping[str, str], share: Share
+    ) -> Iterator[Rows]:
         with ExitStack() as files:
             labels: Iterator[str] = repeat("")
             if "label" in self.schema.names:
-                labels = chain(
-                    chain.from_iterable(_lines(files.enter_context(opener(1)), self.encoding)),
-                    labels,
-                )
-            done = 0
-            for texts in _lines(files.enter_context(opener(0)), self.encoding):
-                own = list(islice(labels, len(texts)))
+                pieces = whole_lines(files.enter_context(opener(1)), self.encoding)
+                labels = chain(chain.from_iterable(map(_lines, pieces)), labels)
+            chunks, labels_read = line_chunks(files.enter_context(opener(0)), self.encoding), 0
+            for done, text in share.of_chunks(chunks, part):
+                texts, skipped = _lines(text), done - labels_read
+                own = list(islice(labels, skipped, skipped + len(texts)))
+                labels_read = done + len(texts)
                 filled = np.array(
                     [bool(t.strip() or n.strip()) for t, n in zip(texts, own, strict=True)]
                 )
@@ -65,17 +67,16 @@ class LinesLayout(Layout):
                     np.flatnonzero(filled) + done + 1,
                     {Irregular.BLANK: len(texts) - len(batch)},
                 )
-                done += len(texts)
 
 
-def _lines(stream: IO[bytes], encoding: str) -> Iterator[list[str]]:
-    return (text.split("\n")[:-1] for text in whole_lines(stream, encoding))
+def _lines(text: bytes) -> list[str]:
+    return text.decode().split("\n")[:-1]
 
 
 def _count(stream: IO[bytes], encoding: str) -> tuple[int, int]:
     """Count the lines, and give the number of the last that is not blank."""
     lines = last = 0
-    for text in whole_lines(stream, encoding):
+    for text in map(bytes.decode, whole_lines(stream, encoding)):
         if filled := text.rstrip():
             last = lines + filled.count("\n") + 1
         lines += text.count("\n")

@@ -19,7 +19,16 @@ from bowspark.lake.inputs.formats.file_types import check_is_text
 from bowspark.lake.inputs.formats.grid import guessed_field
 from bowspark.lake.inputs.formats.text_files import check_row_size
 from bowspark.lake.inputs.formats.unpacking import Content, unpacked_name
-from bowspark.lake.inputs.layout import STREAM_READERS, DamageError, Layout, Opener, Part, Rows
+from bowspark.lake.inputs.layout import (
+    STREAM_READERS,
+    Chunk,
+    DamageError,
+    Opener,
+    Part,
+    Rows,
+    Share,
+    SkippingLayout,
+)
 from bowspark.lake.inputs.names import LABEL_NAMES, simplified
 from bowspark.lake.partitions import is_partition_folder
 from bowspark.settings import TextSettings
@@ -57,7 +66,7 @@ def is_mail_name(name: str) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MailLayout(Layout):
+class MailLayout(SkippingLayout):
     """A file of messages, each of which is a row."""
 
     encoding: str  # For text whose message declares none.
@@ -80,14 +89,16 @@ class MailLayout(Layout):
             label=label,
         )
 
-    def read(self, opener: Opener, part: Part, columns: Mapping[str, str]) -> Iterator[Rows]:
+    def read_share(
+        self, opener: Opener, part: Part, columns: Mapping[str, str], share: Share
+    ) -> Iterator[Rows]:
         """Read the messages in batches, numbered from 1."""
-        row = 1
         with opener(0) as stream:
-            for raw in _messages(stream):
-                messages = [_parsed(own, number) for number, own in enumerate(raw, row)]
+            chunks = (Chunk(raw, len(raw), sum(map(len, raw))) for raw in _messages(stream))
+            for done, raw in share.of_chunks(chunks, part):
+                messages = [_parsed(own, number) for number, own in enumerate(raw, done + 1)]
                 batch = {name: self._column(messages, name) for name in {*columns.values()}}
-                yield Rows(pa.record_batch(batch), np.arange(row, row := row + len(raw)))
+                yield Rows(pa.record_batch(batch), np.arange(len(raw)) + done + 1)
 
     def _column(self, messages: list[Message], name: str) -> pa.Array:
         if name == "label":
