@@ -19,6 +19,7 @@ Mask = NDArray[np.bool_]
 STRING = pa.large_string()
 
 _CACHED_STRINGS = 2**14  # A hash table of this many stays in the processor's cache.
+_ROW_BYTES = 64  # Even an empty text gets a row of results.
 
 
 def strings(values: object) -> pa.Array:
@@ -174,6 +175,21 @@ def equal_slices(values: pa.Array | pa.ChunkedArray) -> Iterator[tuple[Any, slic
     encoded = pc.run_end_encode(whole(values))
     ends = encoded.run_ends.to_pylist()
     return zip(encoded.values.to_pylist(), map(slice, [0, *ends], ends), strict=False)
+
+
+def grouped_by_size(batches: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    """Group neighbouring arrays or record batches, as far as they fit in so many bytes."""
+    group: list[Any] = []
+    room = size
+    for batch in batches:
+        cost = batch.nbytes + _ROW_BYTES * len(batch)
+        if group and cost > room:
+            yield group
+            group, room = [], size
+        group.append(batch)
+        room -= cost
+    if group:
+        yield group
 
 
 def one_binary_value(content: pa.Buffer) -> pa.Array:

@@ -171,7 +171,7 @@ def encoded_file(
 def noted_folder(file: Location) -> str:
     """Read the partition's folder from the footer of an `encoded_file`."""
     with file.open() as stream:
-        return pq.read_metadata(stream).metadata[_FOLDER_KEY].decode()
+        return pq.read_metadata(stream).metadata.get(_FOLDER_KEY, b"").decode()
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from pyspark.sql.types import (
 )
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats, Mask
+from bowspark.arrays import Floats, Mask, grouped_by_size
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
 from bowspark.engines.spark.tables import column, for_arrow, from_arrow, with_member_columns
@@ -29,7 +29,7 @@ from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import VECTOR, dense_vector_column, vector_column
-from bowspark.ml.workers import Shipped, grouped
+from bowspark.ml.workers import Shipped
 from bowspark.models.classifier import Classifier
 from bowspark.models.model import Model
 from bowspark.models.multilabel.classifier import MultilabelClassifier
@@ -229,7 +229,8 @@ def _with(
     plain = [f"c{number}" for number in range(len(frame.columns) + len(new))]
 
     def extend(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for group in grouped(batches, size):
+        # Spark's small batches would each repeat the work on distinct words.
+        for group in grouped_by_size(batches, size):
             for batch, made in zip(group, scorer.load()(group), strict=True):
                 yield pa.record_batch([*batch.columns, *made], plain)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
 
+from bowspark.arrays import grouped_by_size
 from bowspark.engines.driver_files import read_config
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
@@ -16,7 +17,7 @@ from bowspark.engines.spark.engine import locate_for
 from bowspark.errors import InputError
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.storage import arrow_location
-from bowspark.ml.workers import Shipped, arrow_udf_of, grouped
+from bowspark.ml.workers import Shipped, arrow_udf_of
 from bowspark.models.model import Model
 from bowspark.pipeline.outputs import prediction_output, prediction_table
 from bowspark.settings.conflicts import refuse_unused
@@ -75,7 +76,8 @@ def predict_udf(
     kind = struct if details else struct[0].dataType
 
     def prediction(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
-        for group in grouped(batches, size):
+        # Spark's small batches would each repeat the work on distinct words.
+        for group in grouped_by_size(batches, size):
             table = prediction_table(shipped.load(), pa.chunked_array(group), asked)
             yield from (b.to_struct_array() if details else b[0] for b in table.to_batches())
 

@@ -1,22 +1,19 @@
-"""Run a fitted model on Spark's Python workers: send it once, and feed it batches that suit it."""
+"""Run a fitted model on Spark's Python workers: send it to each of them once."""
 
 import pickle
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
-import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import SparkSession, functions
 
 from bowspark.engines.spark.session import Session, Shared
 
 T = TypeVar("T")
-Batch = TypeVar("Batch", pa.Array, pa.RecordBatch)
 _MOST_MODELS_IN_A_WORKER = 4
-_ROW_BYTES = 256  # Even an empty text has its scores, and a row that waits in the JVM.
 
 
 @dataclass(frozen=True)
@@ -44,18 +41,3 @@ def arrow_udf_of(spark: SparkSession) -> Callable[..., Any] | None:
     """Give `arrow_udf`, if both pyspark and the session's Spark have it, as they do from 4.1 on."""
     version = tuple(map(int, spark.version.split(".")[:2]))
     return getattr(functions, "arrow_udf", None) if version >= (4, 1) else None
-
-
-def grouped(batches: Iterator[Batch], size: int) -> Iterator[list[Batch]]:
-    """Group Spark's batches by size, since small ones would repeat the work on distinct words."""
-    group: list[Batch] = []
-    room = size
-    for batch in batches:
-        cost = batch.nbytes + _ROW_BYTES * len(batch)
-        if group and cost > room:
-            yield group
-            group, room = [], size
-        group.append(batch)
-        room -= cost
-    if group:
-        yield group

@@ -14,6 +14,7 @@ from pyspark import StorageLevel, TaskContext
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, functions
 
+from bowspark.arrays import grouped_by_size
 from bowspark.engines.base import (
     Batches,
     K,
@@ -39,7 +40,7 @@ from bowspark.engines.spark.dataframe.read import (
 )
 from bowspark.engines.spark.dataframe.task_states import Accumulated, ByTask, InExtraRows
 from bowspark.engines.spark.dataframe.write import RowWriter
-from bowspark.engines.spark.dataframe.write_files import FileWriter
+from bowspark.engines.spark.dataframe.write_files import FileWriter, file_row
 from bowspark.engines.spark.internals import is_failed_read
 from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session
@@ -61,6 +62,8 @@ _Arrow = Iterator[pa.RecordBatch]
 _NumberedUdf = Callable[[int, _Arrow], _Arrow]  # It is told which of the frames it reads.
 STATE = pa.schema({"key": pa.string(), "keyed": pa.binary()})
 _SIZES = "bowspark_sizes"  # The key of a state that no step gives.
+_STATES_FOLDER = "_states"
+_STATE_FILE_BYTES = 2**25
 _FIRST_ROWS, _FIRST_BYTES = 200, 2_000
 _USUAL_BYTES_FOR_A_CORE = 2**26  # A table does not say how large it is.
 
@@ -180,6 +183,40 @@ class FrameBatches(Batches[T]):
         )
         write = partial(by_task.run, partial(writer.write, sink=sink))
         return self._run_writing(step, writer.batches, by_task, write)
+
+    def write_and_reduce(
+        self, tables: Callable[[T], Iterable[pa.Table]], sink: Sink, step: Step[T, K, S]
+    ) -> dict[K, S]:
+        """Write the states as files beside the rows, and reduce those in the place of a new pass.
+
+        They may be too large for the driver. Spark commits them with the rows, so each counts once.
+        """
+        if (writer := FileWriter.of(sink)) is None:
+            return super().write_and_reduce(tables, sink, step)
+        prepare, session, folder = self.prepare, self.session, sink.folder / _STATES_FOLDER
+
+        def both(batches: Iterator[T]) -> Iterator[Keyed | pa.Table]:
+            for batch in batches:
+                yield from tables(batch)
+                yield from step(iter([batch]))
+
+        def files(_: int, batches: _Arrow) -> _Arrow:
+            states: States = {}
+            yield from writer.batches(_tables(both(prepare(batches)), states))
+            rows = map(state_row, (states.popitem() for _ in range(len(states))))
+            for group in grouped_by_size(rows, _STATE_FILE_BYTES):
+                yield file_row(STATE, _STATES_FOLDER, [*map(pa.table, group)], compressed=False)
+
+        def finish(frame: DataFrame) -> States:
+            writer.write(frame, sink)
+            if not (stored := [entry.location for entry in folder.files()]):
+                return {}
+            states = read_parquet(session.spark_session(), stored, STATE)
+            merged = session.reduce_frame(states, None, self.size)
+            folder.delete()
+            return merged
+
+        return self._run(files, writer.schema, finish)
 
     @contextmanager
     def keep(self, step: WritingStep[T, K, S], schema: pa.Schema) -> Iterator["KeptTables[K, S]"]:

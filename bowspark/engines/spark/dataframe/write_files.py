@@ -6,7 +6,7 @@ line separator. So a row is a whole file but for its last byte, and that byte is
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -74,7 +74,7 @@ class FileWriter:
         filled = (entry.location for entry in drafts.children() if entry.size)
         files = [file for file in filled if file.name.endswith(".txt")]
         with ThreadPoolExecutor(_RENAMING_THREADS) as pool:
-            list(pool.map(partial(self._move, sink.folder), files))
+            list(pool.map(partial(_move, sink.folder), files))
         drafts.delete()
 
     def _by_folder(self, table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
@@ -86,13 +86,20 @@ class FileWriter:
     def _files(self, waiting: dict[str, list[pa.Table]]) -> Iterator[pa.RecordBatch]:
         """Encode the waiting rows, and free them on the way."""
         for folder in [*waiting]:
-            file = encoded_file(
+            yield file_row(
                 self.sink_schema, folder, waiting.pop(folder), compressed=self.compressed
             )
-            # A view is not checked for UTF-8, neither here nor in the JVM.
-            content = one_binary_value(file[: -len(_LAST_BYTE)]).view(pa.string())
-            yield pa.record_batch([content], schema=self.schema)
 
-    def _move(self, root: Location, file: Location) -> None:
-        folder = root / noted_folder(file) if self.is_partitioned else root
-        file.move_to(folder / f"{file.name.removesuffix('.txt')}.parquet")
+
+def file_row(
+    schema: pa.Schema, folder: str, tables: Sequence[pa.Table], *, compressed: bool
+) -> pa.RecordBatch:
+    """Make the row that becomes a file of these tables, in this folder below the sink's."""
+    file = encoded_file(schema, folder, tables, compressed=compressed)
+    # A view is not checked for UTF-8, neither here nor in the JVM.
+    content = one_binary_value(file[: -len(_LAST_BYTE)]).view(pa.string())
+    return pa.record_batch([content], schema=FileWriter.schema)
+
+
+def _move(root: Location, file: Location) -> None:
+    file.move_to(root / noted_folder(file) / f"{file.name.removesuffix('.txt')}.parquet")
