@@ -33,7 +33,9 @@ def frame(spark, lake):
     return spark.read.parquet(str(lake))
 
 
-def test_the_stage_fits_the_model_of_the_command(spark, frame, lake):
+@pytest.mark.parametrize("few_tasks", [0, 16])
+def test_the_stage_fits_the_model_of_the_command(spark, frame, lake, few_tasks, monkeypatch):
+    monkeypatch.setattr("bowspark.engines.spark.dataframe.route._FEW_TASKS", few_tasks)
     fitted = TextClassifier("text", "label").fit(frame)
     assert_scores_as(bowspark.train(lake, holdout=0).model, fitted.transform(frame).collect())
     assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, Generic
 
 import pyarrow as pa
@@ -64,6 +64,7 @@ STATE = pa.schema({"key": pa.string(), "keyed": pa.binary()})
 _SIZES = "bowspark_sizes"  # The key of a state that no step gives.
 _STATES_FOLDER = "_states"
 _STATE_FILE_BYTES = 2**25
+_FEW_TASKS = 16
 _FIRST_ROWS, _FIRST_BYTES = 200, 2_000
 _USUAL_BYTES_FOR_A_CORE = 2**26  # A table does not say how large it is.
 
@@ -155,6 +156,7 @@ class FrameBatches(Batches[T]):
     size: int
     prepare: Callable[[Iterator[pa.RecordBatch]], Iterator[T]]
     packs: Sequence[Location] = ()
+    has_few_tasks: bool = False  # If so, a reducer has room for all the states of its keys at once.
 
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> "FrameBatches[U]":
         prepare = self.prepare
@@ -164,14 +166,23 @@ class FrameBatches(Batches[T]):
             self.size,
             lambda b: chain.from_iterable(map(function, prepare(b))),
             self.packs,
+            self.has_few_tasks,
         )
 
     def _reduce(self, step: Step[T, K, S], then: Then | None) -> States:
         prepare, session = self.prepare, self.session
+
+        def finish(states: DataFrame) -> States:
+            if self.has_few_tasks:
+                return _reduced_in_frames(
+                    states, then, session.parallelism().reducer_count(self.size)
+                )
+            return session.reduce_frame(states, then, self.size)
+
         return self._run(
             lambda _, batches: map(state_row, merge_into({}, step(prepare(batches))).items()),
             STATE,
-            lambda frame: session.reduce_frame(frame, then, self.size),
+            finish,
         )
 
     def write(self, step: WritingStep[T, K, S], sink: Sink) -> dict[K, S]:
@@ -306,6 +317,21 @@ class FrameBatches(Batches[T]):
             raise
 
 
+def _reduced_in_frames(states: DataFrame, then: Then | None, reducers: int) -> States:
+    """Merge the states of a few tasks without an RDD.
+
+    In a caller's session an RDD gets Python workers of its own, which take longer to start than
+    this takes to run.
+    """
+
+    def merged(batches: _Arrow) -> _Arrow:
+        own = merge_into({}, (pickle.loads(k.as_buffer()) for b in batches for k in b["keyed"]))
+        return map(state_row, (merge_into({}, starmap(then, own.items())) if then else own).items())
+
+    rows = states.repartition(reducers, "key").mapInArrow(carrying_errors(merged), states.schema)
+    return merge_into({}, (pickle.loads(row["keyed"]) for row in rows.collect()))
+
+
 def _tables(items: Iterable[Keyed | pa.Table], states: States) -> Iterator[pa.Table]:
     """Yield a step's tables, and merge what else it gives into `states`."""
     for item in items:
@@ -329,4 +355,4 @@ class KeptTables(Generic[K, S]):
         size = sum(self.column_bytes[name] for name in schema.names)
         tasks = self.session.parallelism().task_count(size)
         frames = [frame.select(*schema.names).coalesce(tasks) for frame in self.frames]
-        return FrameBatches(self.session, frames, size, iter)
+        return FrameBatches(self.session, frames, size, iter, has_few_tasks=tasks <= _FEW_TASKS)
