@@ -79,9 +79,19 @@ def _bucket_hashes(terms: pa.Array) -> Ints:
     Anagrams collide, which does not harm the balance.
     """
     offsets, data = string_bytes(terms)
-    running = np.zeros(len(data) + 1, np.uint32)
-    np.cumsum(_BYTE_CODES[np.frombuffer(data, np.uint8)], out=running[1:])
-    return np.diff(running[offsets]) >> np.uint32(12)
+    sums = np.empty(len(terms), np.uint32)
+    _sum_codes(np.frombuffer(data, np.uint8), offsets, len(terms), _BYTE_CODES, sums)
+    return sums >> np.uint32(12)
+
+
+@compiled
+def _sum_codes(data: Ints, offsets: Ints, count: int, codes: Ints, sums: Ints) -> int:
+    for term in range(count):
+        total = 0
+        for place in range(offsets[term], offsets[term + 1]):
+            total += codes[data[place]]
+        sums[term] = total
+    return count
 
 
 def with_terms_listed(settings: VocabularySettings) -> VocabularySettings:

@@ -8,16 +8,18 @@ know which rows they trained on, so any change here needs a new format version.
 
 from functools import cache
 
-import mmh3
 import numpy as np
 import pyarrow as pa
 import regex
 
 from bowspark.arrays import Ints, code_points, string_bytes
-from bowspark.compiled import compiled
+from bowspark.compiled import compiled, helper
 
 GROUPS = 2**16
 _EXACT_BITS = np.uint64(48)
+_MURMUR = np.array(
+    [0x87C37B91114253D5, 0x4CF5AD432745937F, 0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53], np.uint64
+)
 _LAST_CODE_POINT = 0x10FFFF
 _CHARACTERS_WITH_CASE = 0x1F000  # No later code point has a capital or is a space.
 # The dot is what remains of a Turkish İ that has been lowered and raised again.
@@ -37,9 +39,52 @@ def groups_of(hashes: Ints) -> Ints:
 
 def exact_hashes(texts: pa.Array) -> Ints:
     """Hash each text byte for byte. Runs of format version 1 chose their holdout by this alone."""
-    encoded = texts.view(pa.large_binary()).to_numpy(zero_copy_only=False)
-    digests = np.fromiter(map(mmh3.mmh3_x64_128_digest, encoded), "S16", len(texts))
-    return digests.view("<u8")[::2].copy()
+    offsets, data = string_bytes(texts.view(pa.large_binary()))
+    hashes = np.empty(len(texts), np.uint64)
+    _murmur_hashes(np.frombuffer(data, np.uint8), offsets, len(texts), hashes)
+    return hashes
+
+
+@compiled
+def _murmur_hashes(data: Ints, offsets: Ints, rows: int, hashes: Ints) -> int:
+    """Compute the first half of each text's MurmurHash3 (x64, 128 bits, seed 0).
+
+    The `mmh3` package gives the same, but needs a Python object and a call for each text.
+    """
+    for row in range(rows):
+        start, end = offsets[row], offsets[row + 1]
+        rest = end - (end - start) % 16
+        low = high = np.uint64(0)
+        for block in range(start, rest, 16):
+            low ^= _rotated(_integer(data, block, 8) * _MURMUR[0], 31) * _MURMUR[1]
+            low = (_rotated(low, 27) + high) * np.uint64(5) + np.uint64(0x52DCE729)
+            high ^= _rotated(_integer(data, block + 8, 8) * _MURMUR[1], 33) * _MURMUR[0]
+            high = (_rotated(high, 31) + low) * np.uint64(5) + np.uint64(0x38495AB5)
+        low ^= _rotated(_integer(data, rest, min(end - rest, 8)) * _MURMUR[0], 31) * _MURMUR[1]
+        high ^= _rotated(_integer(data, rest + 8, end - rest - 8) * _MURMUR[1], 33) * _MURMUR[0]
+        low, high = low ^ np.uint64(end - start), high ^ np.uint64(end - start)
+        hashes[row] = _finished(low + high) + _finished(low + high + high)
+    return rows
+
+
+@helper
+def _integer(data: Ints, start: int, count: int) -> np.uint64:
+    value = np.uint64(0)
+    for n in range(count):
+        value |= np.uint64(data[start + n]) << np.uint64(8 * n)
+    return value
+
+
+@helper
+def _rotated(value: np.uint64, bits: int) -> np.uint64:
+    return value << np.uint64(bits) | value >> np.uint64(64 - bits)
+
+
+@helper
+def _finished(value: np.uint64) -> np.uint64:
+    value = (value ^ value >> np.uint64(33)) * _MURMUR[2]
+    value = (value ^ value >> np.uint64(33)) * _MURMUR[3]
+    return value ^ value >> np.uint64(33)
 
 
 def _letter_sums(texts: pa.Array) -> Ints:

@@ -84,10 +84,15 @@ _STEPS = (
 )
 _RULES = np.array([r for step in _STEPS for r in sorted(step, key=lambda rule: -rule.length)])
 _STEP_STARTS = np.cumsum([0, *map(len, _STEPS)])
+# Most words have none of these suffixes, which five bits of their last two letters show at once.
+_PAIR_BITS = 0x1F1F
+_ENDS_A_SUFFIX = np.zeros(_PAIR_BITS + 1, bool)
+_ENDS_A_SUFFIX[_RULES[:, 0] & _PAIR_BITS] = True
 
 # A "y" that acts as a consonant is written "Y" meanwhile.
 _E, _I, _L, _S, _Y, _CONSONANT_Y = b"eilsyY"
 _VOWELS, _LONG_ENDS, _DOUBLED = map(_set_of, ("aeiouy", "aeiouywxY", "bdfgmnprt"))
+_LAST_LETTERS = _set_of("cdegilmnrstyY")  # Of all suffixes, in any step.
 _SSES, _IED, _IES, _US, _SS = map(_packed, ("sses", "ied", "ies", "us", "ss"))
 _EED, _ED, _ING, _LY, _AT, _BL, _IZ = map(_packed, ("eed", "ed", "ing", "ly", "at", "bl", "iz"))
 _GENER, _ARSEN, _COMMUN = map(_packed, ("gener", "arsen", "commun"))
@@ -117,7 +122,7 @@ def _stem_all(letters: Ints, bounds: Ints, count: int, stems: Ints, starts: Ints
             stems[end] = _CONSONANT_Y if follows_vowel & (letters[place] == _Y) else letters[place]
             follows_vowel = _is_in(stems[end], _VOWELS)
             end += 1
-        if end - start > 2:
+        if end - start > 2 and _is_in(stems[end - 1], _LAST_LETTERS):
             end = _stem(stems, start, end)
         for place in range(start, end):
             stems[place] = _Y if stems[place] == _CONSONANT_Y else stems[place]
@@ -143,7 +148,8 @@ def _stem(word: Ints, start: int, end: int) -> int:
     if is_y and end - start > 2 and not _is_in(word[end - 2], _VOWELS):
         word[end - 1] = _I
     for step in range(len(_STEP_STARTS) - 1):
-        end, r1, r2 = _after_step(word, start, end, r1, r2, step)
+        if r1 < end - 1 and _ENDS_A_SUFFIX[_ending(word, end - 2, end) & _PAIR_BITS]:
+            end, r1, r2 = _after_step(word, start, end, r1, r2, step)
 
     if word[end - 1] == _L:
         return end - (r2 < end and word[end - 2] == _L)

@@ -24,6 +24,7 @@ from bowspark.settings import TextSettings
 from bowspark.text.cleaning import normalized
 from bowspark.text.tokens import Tokens, merged_rows, side_by_side
 
+_MOST_HASHED_KEYS = 2**26
 _SPACES = re.compile(r"\s\s+")
 _NUMBER = re.compile(r"\b\d+\b")
 
@@ -43,11 +44,29 @@ def joined_pairs(
 ) -> Pairs:
     """Number the distinct pairs of a head and a tail, and spell each with `joint` between."""
     size = max(len(tail_names), 1)
-    encoded = pa.array(heads.astype(np.int64) * size + tails).dictionary_encode()
-    heads, tails = np.divmod(encoded.dictionary.to_numpy(), size)
+    keys, ids = _numbered(heads.astype(np.int64) * size + tails, len(head_names) * size)
+    heads, tails = np.divmod(keys, size)
     halves = (head_names.take(heads), tail_names.take(tails))
     names = pc.binary_join_element_wise(*halves, pa.scalar(joint, STRING))
-    return Pairs(encoded.indices.to_numpy(), heads, tails, names)
+    return Pairs(ids, heads, tails, names)
+
+
+def _numbered(keys: Ints, limit: int) -> tuple[Ints, Ints]:
+    """Return the distinct keys, which are below `limit`, and each key's place among them.
+
+    Pairs of characters are few, and are hashed. Pairs of words would outgrow the processor's cache,
+    so they are sorted, each with its position in its low bits.
+    """
+    bits = len(keys).bit_length()
+    if limit <= _MOST_HASHED_KEYS or limit.bit_length() + bits > 63:
+        encoded = pa.array(keys).dictionary_encode()
+        return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+    placed = keys << bits | np.arange(len(keys))
+    placed.sort()
+    keys, is_new, ids = placed >> bits, np.ones(len(keys), bool), np.empty(len(keys), np.int32)
+    is_new[1:] = keys[1:] != keys[:-1]
+    ids[placed & (2**bits - 1)] = np.cumsum(is_new, dtype=np.int32) - 1
+    return keys[is_new], ids
 
 
 def with_ngrams(tokens: Tokens, shortest: int, longest: int, joint: str = " ") -> Tokens:
@@ -68,7 +87,8 @@ def with_ngrams(tokens: Tokens, shortest: int, longest: int, joint: str = " ") -
         levels.append(Tokens(offsets, pairs.ids, pairs.names))
         keys = ranks * (len(tokens.dictionary) + 1)
         head_keys = keys[len(keys) - len(shorter.dictionary) :][pairs.heads]
-        ranks = _inverse(np.argsort(np.concatenate([keys, head_keys + pairs.tails + 1])))
+        keys = np.concatenate([keys, head_keys + pairs.tails + 1])
+        ranks = _inverse(np.argsort(keys, kind="stable"))  # It merges sorted runs in one pass.
 
     grams = side_by_side(levels[shortest - 1 :])
     letters = np.frombuffer(string_bytes(tokens.dictionary)[1], np.uint8)
@@ -77,7 +97,9 @@ def with_ngrams(tokens: Tokens, shortest: int, longest: int, joint: str = " ") -
     order = _inverse(ranks) - (len(ranks) - len(grams.dictionary))
     order = order[order >= 0]
     return Tokens(
-        grams.offsets, _inverse(order).astype(np.int32)[grams.ids], grams.dictionary.take(order)
+        grams.offsets,
+        _inverse(order).astype(np.int32)[grams.ids],
+        grams.dictionary.take(order),
     )
 
 

@@ -23,6 +23,7 @@ _ENGLISH_MAY_CHANGE = (
 )
 _NO_PYSTEMMER = "text.stemmer=pystemmer needs that package. Install it: pip install PyStemmer"
 
+_FEW_FOR_NLTK = 8  # It stems these sooner than they are sorted into plain words and others.
 _FEW = 2_000
 _MOST_REMEMBERED = 1_000_000
 
@@ -50,6 +51,8 @@ def column_stemmer(settings: TextSettings) -> Callable[[pa.Array], pa.Array] | N
 
 
 def _english_stems(by_nltk: Callable[[pa.Array], pa.Array], words: pa.Array) -> pa.Array:
+    if len(words) < _FEW_FOR_NLTK:
+        return by_nltk(words)
     plain = are_plain(words)
     if plain.false_count == 0:
         return plain_stems(words)

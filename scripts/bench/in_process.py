@@ -1,5 +1,6 @@
 """Each option beside its equivalent in scikit-learn or NLTK, on texts that are in memory."""
 
+import copy
 import gc
 import html
 import re
@@ -7,8 +8,10 @@ import statistics
 import tarfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import nltk
 import pyarrow.parquet as pq
@@ -19,11 +22,14 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 import bowspark
+from bowspark.features import in_memory
 from bowspark.sklearn import TextVectorizer
 from bowspark.text import lemmas
 from bowspark.text.word_rules import word_rules
 
 _WORDS = re.compile(r"\b\w\w+\b").findall
+# Several times as fast as a regular expression, so that the peer loses nothing to its preparation.
+_WITHOUT_MARKS = bytes(b if b > 127 or chr(b).isalnum() else ord(" ") for b in range(256))
 _TEXT_BYTES = 4 * 10**6
 _SHARE_FOR_SLOW_OPTIONS = {"word_tokenize": 4, "lemmas": 20, "characters 2-4": 4}
 
@@ -175,3 +181,41 @@ def library_table(bench: Bench, repeats: int) -> Table:
         f"{own:.0f} µs",
         f"**{peer / own:.1f}**",
     ]
+
+
+def scoring_table(bench: Bench, repeats: int) -> Table:
+    """Score unseen texts on one thread. Each side's time includes its lowering and splitting."""
+    import fasttext
+    import fasttext_peer
+
+    yield ["Texts", "Call", "fastText, µs a text", "Ours, µs a text", "Ratio"]
+    yield ["---", "---", "--:", "--:", "--:"]
+    for name in ("20newsgroups", "imdb", "sms"):
+        (texts, labels), (unseen, _) = bench.texts(name), bench.texts(name, "test")
+        run = bowspark.train(texts, labels=labels, holdout=0)
+        fasttext_peer.train(bench.corpus(name) / "train.parquet", bench.fresh("peer"), "default")
+        peer = _FastText(fasttext.load_model(str(bench.work / "peer/model.bin")))
+        for call, lists in (("One list", [unseen]), ("One by one", [[text] for text in unseen])):
+            with mock.patch.object(in_memory, "_THREADS", 1):
+                theirs, ours = (
+                    _seconds(partial(_predict_each, model, lists), repeats) / len(unseen) * 1e6
+                    for model in (peer, run.model)
+                )
+            yield [name, call, f"{theirs:.0f}", f"{ours:.0f}", f"**{theirs / ours:.1f}**"]
+
+
+def _predict_each(model: Any, lists: list[list[str]]) -> None:
+    model = copy.copy(model)  # A copy of ours has forgotten the words of earlier texts.
+    for texts in lists:
+        model.predict(texts)
+
+
+@dataclass(frozen=True)
+class _FastText:
+    model: Any
+
+    def predict(self, texts: list[str]) -> Any:
+        """Lower the texts and drop their marks, as was done for training, and predict."""
+        return self.model.predict(
+            [t.lower().encode().translate(_WITHOUT_MARKS).decode() for t in texts]
+        )

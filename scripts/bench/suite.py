@@ -12,7 +12,7 @@ from accuracy import accuracy_table, labels_table, noise_table
 from bench_files import DATAFRAMES, EMBEDDED, HERE, Bench, Table
 from contests import CONTESTS, TARGETS, contest_table
 from decisions import decisions_table
-from in_process import library_table, options_table
+from in_process import library_table, options_table, scoring_table
 from interfaces import interfaces_table
 from linear import ACCURATE, SVM, accurate_table, autotune_table, lake_table
 from nights import ENGINES, GIGABYTES, disk_table, night_table
@@ -43,6 +43,7 @@ TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
     "interfaces": interfaces_table,
     "options": options_table,
     "library": library_table,
+    "scoring": scoring_table,
     "accuracy": accuracy_table,
     "noise": noise_table,
     "labels": labels_table,

@@ -2,6 +2,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import replace
 
+import mmh3
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
@@ -10,9 +11,10 @@ from nltk.stem import SnowballStemmer
 
 from bowspark.arrays import sorted_distinct, strings
 from bowspark.features.counts import count_terms
+from bowspark.features.text_hashes import exact_hashes
 from bowspark.settings import Settings, TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
-from bowspark.text import pieces, stemming
+from bowspark.text import ngrams, pieces, stemming
 from bowspark.text.analyzer import analyze
 from tests.text import reference
 
@@ -107,3 +109,19 @@ def test_sorting_by_leading_bytes_equals_pythons(values):
     expected = sorted(set(values) - {None})
     assert distinct.to_pylist() == expected
     assert places.tolist() == [-1 if v is None else expected.index(v) for v in values]
+
+
+@given(st.lists(st.text(max_size=50)), st.integers(0, 2))
+def test_exact_hashes_are_murmurs(texts, skipped):
+    expected = [mmh3.hash64(text, signed=False)[0] for text in texts[skipped:]]
+    assert exact_hashes(strings(texts)[skipped:]).tolist() == expected
+
+
+@given(TEXTS)
+def test_ngrams_are_the_same_when_they_are_numbered_by_sorting(texts):
+    text_settings = replace(DEFAULT, ngrams=(1, 3))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ngrams, "_MOST_HASHED_KEYS", -1)
+        found = analyze(strings(texts), text_settings)
+    assert found.to_lists() == [reference.terms(text, text_settings) for text in texts]
+    assert found.dictionary.to_pylist() == sorted(found.dictionary.to_pylist())
