@@ -37,7 +37,7 @@ def vector_sums(
     groups = (members.shape[0], members.indptr, members.indices, members.data.astype(np.float64))
     # A group has no more sums than it has cells, nor than there are columns.
     room = min(np.diff(counts.indptr)[members.indices].sum(), members.shape[0] * len(columns))
-    ends, own_columns = np.zeros(members.shape[0] + 1, np.int64), np.empty(room + 1, np.int32)
+    ends, own_columns = np.zeros(members.shape[0] + 1, np.int64), np.empty(room, np.int32)
     sums, totals = np.empty(room), np.zeros(len(columns))
     size = _add_up(*rows, *groups, norm, in_norm, totals, ends, own_columns, sums)
 
@@ -95,10 +95,11 @@ def _add_up(
             length = np.sqrt(length) if norm == _L2 else length
             scale = (1 / length if length else 1.0) * weights[member]
             for cell in range(start, end):
-                before = totals[columns[cell]]
-                totals[columns[cell]] = after = before + frequencies[cell] * scale
-                summed_columns[size] = columns[cell]  # The next overwrites it, unless it is new.
-                size += (before == 0) & (after != 0)
+                column, added = columns[cell], frequencies[cell] * scale
+                if totals[column] == 0 and added != 0:
+                    summed_columns[size] = column
+                    size += 1
+                totals[column] += added
         for place in range(ends[group], size):
             sums[place], totals[summed_columns[place]] = totals[summed_columns[place]], 0
         ends[group + 1] = size
