@@ -7,21 +7,15 @@ dual. A visit to a row sets its duals to the values that are best while all othe
 
 The trick is the layout. The weights of one term for all classes lie side by side, so one read of a
 row scores every class, and few of the classes then need an update.
-
-Importing this module loads Numba, so only a fit does that. Its slices and tables rule out the
-lighter way of `bowspark.compiled`, and half a second matters little beside a fit.
 """
 
-from collections.abc import Callable
 from enum import IntEnum
 from math import exp
-from pathlib import Path
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from bowspark.arrays import Floats, Ints, Singles
+from bowspark.compiled import compiled, helper
 
 
 class Loss(IntEnum):
@@ -48,19 +42,7 @@ _MOST_NEWTON_STEPS = 30
 _NEGLIGIBLE = 1e-4  # A step that moves a row's own score by less is not worth its writes.
 
 
-def _compiled(function: Callable[..., float]) -> Callable[..., float]:
-    """Compile a function on its first call, and keep the machine code on disk if that can be."""
-    kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    # Each job ships its zip under a new name, so a cache of that would only litter the executors.
-    if Path(__file__).is_file():
-        try:
-            kernel.enable_caching()
-        except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-            return kernel
-    return kernel
-
-
-@register_jitable
+@helper
 def _best_dual(loss: int, dual: float, margin: float, length: float, cost: float) -> float:
     """Find a row's best dual for one class.
 
@@ -87,30 +69,41 @@ def _best_dual(loss: int, dual: float, margin: float, length: float, cost: float
     return best if loss == Loss.SQUARED else max(best, 0.0)
 
 
-@register_jitable
-def _add_scores(scores: Singles, terms: Ints, values: Singles, weights: Singles) -> None:
-    """Add one row's terms to its scores. Four at a time, the reads of their weights overlap."""
-    whole = len(terms) - len(terms) % 4
-    for n in range(0, whole, 4):
-        # Unsigned, so that Numba does not check each index for counting from the end.
-        a, b = np.uint32(terms[n]), np.uint32(terms[n + 1])
-        c, d = np.uint32(terms[n + 2]), np.uint32(terms[n + 3])
+@helper
+def _add_scores(
+    scores: Singles,
+    classes: int,
+    start: int,
+    stop: int,
+    terms: Ints,
+    values: Singles,
+    weights: Singles,
+) -> None:
+    """Add one row's cells to its scores. Four at a time, the reads of their weights overlap."""
+    whole = stop - (stop - start) % 4
+    for n in range(start, whole, 4):
+        a, b = terms[n] * classes, terms[n + 1] * classes
+        c, d = terms[n + 2] * classes, terms[n + 3] * classes
         of_a, of_b, of_c, of_d = values[n], values[n + 1], values[n + 2], values[n + 3]
-        for k in range(len(scores)):
-            first_two = of_a * weights[a, k] + of_b * weights[b, k]
-            scores[k] += first_two + (of_c * weights[c, k] + of_d * weights[d, k])
-    for n in range(whole, len(terms)):
-        for k in range(len(scores)):
-            scores[k] += values[n] * weights[np.uint32(terms[n]), k]
+        for k in range(classes):
+            first_two = of_a * weights[a + k] + of_b * weights[b + k]
+            scores[k] += first_two + (of_c * weights[c + k] + of_d * weights[d + k])
+    for n in range(whole, stop):
+        a, of_a = terms[n] * classes, values[n]
+        for k in range(classes):
+            scores[k] += of_a * weights[a + k]
 
 
-@_compiled
+@compiled
 def descend(
     loss: int,
+    classes: int,
+    is_scaled: bool,
+    visits: int,
     order: Ints,
     offsets: Ints,
-    all_terms: Ints,
-    all_values: Singles,
+    terms: Ints,
+    values: Singles,
     lengths: Singles,
     target_offsets: Ints,
     target_classes: Ints,
@@ -120,48 +113,50 @@ def descend(
     weights: Singles,
     bias: Floats,
     duals: Singles,
-    scratch: Singles,
-) -> float:
+    scores: Singles,
+    signs: Singles,
+    steps: Singles,
+    moved: Floats,
+) -> int:
     """Visit the rows in this order, and update `weights`, `bias` and `duals` in place.
 
-    `scales` is empty, or has the square of a factor on each term's value for each class. `lengths`
-    has each row's squared length, which with scales is one for each class. `scratch` has three rows
-    like `bias`. Return how far the visits moved their scores, as a sum of squares.
+    If it `is_scaled`, `scales` has the square of a factor on each term's value for each class.
+    `lengths` has each row's squared length, which with scales is one for each class. `scores`,
+    `signs` and `steps` are scratch space like `bias`. The one value of `moved` gains how far the
+    visits moved their scores, as a sum of squares.
     """
-    classes, is_scaled, moved = len(bias), len(scales) > 0, 0.0
-    scores, signs, steps = scratch[0], scratch[1], scratch[2]
-    for row in order:
-        terms = all_terms[offsets[row] : offsets[row + 1]]
-        values = all_values[offsets[row] : offsets[row + 1]]
+    for visit in range(visits):
+        row = order[visit]
+        start, stop, own = offsets[row], offsets[row + 1], row * classes
         for k in range(classes):
             scores[k], signs[k], steps[k] = bias[k], -1, 0
         for cell in range(target_offsets[row], target_offsets[row + 1]):
             signs[target_classes[cell]] = 1
-        _add_scores(scores, terms, values, weights)
+        _add_scores(scores, classes, start, stop, terms, values, weights)
 
         changed = 0
         for k in range(classes):
             # The bias is the weight of a term that every row has once.
-            length, dual = lengths[row, k if is_scaled else 0] + 1, duals[row, k]
+            length, dual = lengths[own + k if is_scaled else row] + 1, duals[own + k]
             cost = row_costs[row] * (positive_costs[k] if signs[k] > 0 else 1.0)
             step = _best_dual(loss, dual, signs[k] * scores[k], length, cost) - dual
             if abs(step) * length > _NEGLIGIBLE:
-                duals[row, k] += step
+                duals[own + k] += step
                 steps[k] = signs[k] * step
                 bias[k] += steps[k]
-                moved += (step * length) ** 2
+                moved[0] += (step * length) * (step * length)  # A power could raise an error.
                 changed += 1
 
         if is_scaled or changed * 8 < classes + 16:  # Few enough to be quicker one by one.
             for k in range(classes):
                 change = steps[k]
-                for n in range(len(terms) if change else 0):
-                    term = np.uint32(terms[n])
-                    scale = scales[term, k] if is_scaled else np.float32(1)
-                    weights[term, k] += change * values[n] * scale
+                for n in range(start, stop if change else start):
+                    cell = terms[n] * classes + k
+                    scale = scales[cell] if is_scaled else np.float32(1)
+                    weights[cell] += change * values[n] * scale
         else:
-            for n in range(len(terms)):
-                term, value = np.uint32(terms[n]), values[n]
+            for n in range(start, stop):
+                first, value = terms[n] * classes, values[n]
                 for k in range(classes):
-                    weights[term, k] += value * steps[k]
-    return moved
+                    weights[first + k] += value * steps[k]
+    return 0

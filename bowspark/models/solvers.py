@@ -9,6 +9,7 @@ from bowspark.arrays import Floats, Ints, Singles
 from bowspark.features.counts import sparse_rows
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.weighting import row_sums
+from bowspark.models.descent import LOSSES, Loss, descend
 from bowspark.models.examples import Examples
 from bowspark.models.linear import LinearScorer
 from bowspark.settings import ModelSettings
@@ -160,7 +161,7 @@ class ShardFits:
 
     def scores(self, problem: Problem, vectors: csr_matrix) -> Floats:
         """Score a few rows as that scorer would, with the weights of their terms alone."""
-        terms, narrowed = _without_unused_terms(vectors)
+        terms, narrowed = without_unused_terms(vectors)
         return self._scorer_of(problem, np.append(terms, self.size - 1)).scores(narrowed)
 
     def _scorer_of(self, problem: Problem, terms: Ints | slice) -> LinearScorer:
@@ -182,12 +183,10 @@ class _Fit:
     """One run of the solver. Its weights have a row only for each of `terms`: those that occur."""
 
     def __init__(self, problem: Problem, rows: Examples, cost_factor: float) -> None:
-        from bowspark.models.descent import LOSSES, Loss
-
         name = problem.settings.classifier
         self._loss, usual_cost = LOSSES[name], ROW_COSTS[name]
         self._is_logistic = self._loss == Loss.LOGISTIC
-        self.terms, self._vectors = _without_unused_terms(rows.vectors)
+        self.terms, self._vectors = without_unused_terms(rows.vectors)
         columns, weights = problem.columns, problem.class_weights
         self._targets = rows.targets[:, -columns:]
         self._row_costs = rows.weights * (cost_factor * usual_cost / problem.settings.strength)
@@ -237,11 +236,13 @@ class _Fit:
         return np.vstack([by_term, by_row.sum(axis=0, dtype=float)], dtype=np.float32)
 
     def _visit(self, order: Ints) -> float:
-        from bowspark.models.descent import descend
-
         vectors, targets = self._vectors, self._targets
-        return descend(
+        moved, (scores, signs, steps) = np.zeros(1), np.zeros((3, len(self.bias)), np.float32)
+        descend(
             int(self._loss),
+            len(self.bias),
+            len(self._scales) > 0,
+            len(order),
             order,
             vectors.indptr,
             vectors.indices,
@@ -255,8 +256,12 @@ class _Fit:
             self.weights,
             self.bias,
             self._duals,
-            np.zeros((3, len(self.bias)), np.float32),
+            scores,
+            signs,
+            steps,
+            moved,
         )
+        return float(moved[0])
 
     def _squared_lengths(self) -> Singles:
         squares = self._vectors.data**2
@@ -283,14 +288,14 @@ class _Fit:
             usual = np.einsum("t,tk->k", mass, scales, dtype=float) / max(mass.sum(), 1e-12)
             scales *= (_RATIO_SHARE / np.maximum(usual, 1e-12)).astype(np.float32)
             scales += 1 - _RATIO_SHARE
-        return scales.astype(np.float32, copy=False)
+        return np.ascontiguousarray(scales, np.float32)
 
     def _with_values(self, values: Floats | Singles) -> csr_matrix:
         vectors = self._vectors
         return sparse_rows(values, vectors.indices, vectors.indptr, vectors.shape[1])
 
 
-def _without_unused_terms(vectors: csr_matrix) -> tuple[Ints, csr_matrix]:
+def without_unused_terms(vectors: csr_matrix) -> tuple[Ints, csr_matrix]:
     """List the terms that occur, and give the vectors with a column for each of those alone."""
     occurs = np.zeros(vectors.shape[1], bool)
     occurs[vectors.indices] = True

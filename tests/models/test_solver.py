@@ -183,12 +183,13 @@ def test_rows_without_terms_and_one_text_repeated(monkeypatch, name, shard_cells
     assert model.predict(["win cash", "team lunch"]) == ["a", "b"]
 
 
-def test_only_a_linear_fit_loads_numba(tmp_path, lake, out):
+def test_a_later_run_does_not_load_numba(tmp_path, lake, out):
     script = (
-        "import sys, bowspark; bowspark.train(sys.argv[1], out=sys.argv[2]).model.predict(['a'])\n"
+        "import sys, bowspark\n"
+        "bowspark.train(sys.argv[1], out=sys.argv[2], preset='accurate').model.predict(['a'])\n"
         "print('numba' in sys.modules)"
     )
-    # The first run may have to compile the loops that count.
+    # The first run may have to compile the loops.
     runs = (process(sys.executable, "-c", script, lake, out / name).stdout for name in "ab")
     assert "False\n" in runs
 
@@ -200,7 +201,7 @@ def test_the_kernel_runs_where_it_cannot_be_cached(tmp_path, place):
             code.write(file, file.relative_to(ROOT))
         if place != "zip":  # A file in the folder's place stops root too.
             code.extractall(archive := tmp_path / "code")
-            (archive / "bowspark/models/__pycache__").touch()
+            (archive / "bowspark/__pycache__").touch()
     (home := tmp_path / "home").touch()
     script = (
         f"import sys; sys.path.insert(0, {str(archive)!r}); import numpy as np, scipy.sparse as s\n"
