@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats, Ints, offsets_of
+from bowspark.compiled import compiled
 from bowspark.models.examples import Examples
 from bowspark.models.linear import Contributions
 
-_MOST_DENSE_CELLS = 2**22
 LEAST_SHARE = 1e-3  # No class is ever impossible.
 
 
@@ -66,12 +66,13 @@ class ForestScorer:
 
     def scores(self, vectors: csr_matrix) -> Floats:
         """Score each row for each class, as the log of the class's share of the trees' votes."""
-        votes = np.empty((vectors.shape[0], self.shares.shape[1]))
-        step = max(1, _MOST_DENSE_CELLS // max(vectors.shape[1], len(self.roots) * votes.shape[1]))
-        for start in range(0, len(votes), step):
-            leaves = self._leaves(vectors[start : start + step].toarray())
-            votes[start : start + step] = self.shares[leaves].mean(axis=1)
-        return np.log(votes + LEAST_SHARE)
+        votes = np.zeros((vectors.shape[0], self.shares.shape[1]))
+        rows = (vectors.indptr, vectors.indices, vectors.data)
+        nodes = (self.roots, self.columns, self.thresholds, self.left, self.right, self.shares)
+        dense_row = np.zeros(max(vectors.shape[1], int(self.columns.max()) + 1))
+        arrays = map(np.ascontiguousarray, (*rows, *nodes))
+        _add_votes(*votes.shape, len(self.roots), *arrays, dense_row, votes)  # type: ignore[call-arg]
+        return np.log(votes / len(self.roots) + LEAST_SHARE)
 
     def contributions(self, vector: csr_matrix, chosen: int) -> Contributions:
         """Split one class's share of the votes among the terms.
@@ -98,16 +99,40 @@ class ForestScorer:
         np.add.at(totals, self.columns[tests], shifts)
         return totals[columns] / self.sizes[self.roots].sum()
 
-    def _leaves(self, rows: Floats) -> Ints:
-        nodes = np.tile(self.roots, len(rows))
-        active = np.arange(len(nodes))
-        while len(active := active[self.left[nodes[active]] >= 0]):
-            at = nodes[active]
-            nodes[active] = self._children(at, rows[active // len(self.roots), self.columns[at]])
-        return nodes.reshape(len(rows), -1)
-
     def _children(self, nodes: Ints, values: Floats) -> Ints:
         return np.where(values <= self.thresholds[nodes], self.left[nodes], self.right[nodes])
+
+
+@compiled
+def _add_votes(
+    rows: int,
+    classes: int,
+    trees: int,
+    offsets: Ints,
+    terms: Ints,
+    values: Floats,
+    roots: Ints,
+    columns: Ints,
+    thresholds: Floats,
+    left: Ints,
+    right: Ints,
+    shares: Floats,
+    dense_row: Floats,
+    votes: Floats,
+) -> int:
+    """Send each row down every tree, and add up the class shares of the leaves that it reaches."""
+    for row in range(rows):
+        for cell in range(offsets[row], offsets[row + 1]):
+            dense_row[terms[cell]] += values[cell]
+        for tree in range(trees):
+            node = roots[tree]
+            while left[node] >= 0:
+                node = left[node] if dense_row[columns[node]] <= thresholds[node] else right[node]
+            for k in range(classes):
+                votes[row * classes + k] += shares[node * classes + k]
+        for cell in range(offsets[row], offsets[row + 1]):
+            dense_row[terms[cell]] = 0
+    return 0
 
 
 def grow_forest(trees: int, class_weights: Floats, rows: Examples) -> ForestScorer:
@@ -117,5 +142,7 @@ def grow_forest(trees: int, class_weights: Floats, rows: Examples) -> ForestScor
     forest = RandomForestClassifier(trees, n_jobs=-1, random_state=0)
     forest.fit(rows.vectors, rows.classes, rows.weights * class_weights[rows.classes])
     grown = [Tree.of_scikit_learn(tree.tree_) for tree in forest.estimators_]
-    spread = np.eye(len(class_weights))[forest.classes_]  # A class may have no row here.
-    return ForestScorer.of([replace(t, class_weights=t.class_weights @ spread) for t in grown])
+    if len(forest.classes_) < len(class_weights):  # A class may have no row here.
+        spread = np.eye(len(class_weights))[forest.classes_]
+        grown = [replace(tree, class_weights=tree.class_weights @ spread) for tree in grown]
+    return ForestScorer.of(grown)

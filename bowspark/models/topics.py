@@ -1,7 +1,6 @@
-"""Find topics by latent Dirichlet allocation. The solvers are scikit-learn's and MLlib's."""
+"""Find topics by latent Dirichlet allocation. The solver is that of `lda.py`, or MLlib's."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats
 from bowspark.features.vocabulary import Vocabulary
+from bowspark.models.lda import fit_topics, topic_mixes
 from bowspark.settings.schema import TopicSettings
 
 SMALL_CORPUS = 1_000  # In documents.
@@ -36,16 +36,11 @@ class TopicModel:
 
     @classmethod
     def fit(cls, counts: csr_matrix, settings: TopicSettings) -> "TopicModel":
-        """Fit topics to term counts with scikit-learn's LDA."""
+        """Fit topics to term counts. A small corpus is one batch, and gets more passes."""
         is_small = counts.shape[0] < SMALL_CORPUS
-        solver = _solver(
-            n_components=settings.count,
-            max_iter=settings.passes * (10 if is_small else 1),
-            learning_method="batch" if is_small else "online",
-            batch_size=256,
-            random_state=settings.seed,
-        )
-        return cls.largest_first(solver.fit(counts).components_)
+        passes = settings.passes * (10 if is_small else 1)
+        weights = fit_topics(counts, settings.count, passes, settings.seed, online=not is_small)
+        return cls.largest_first(weights)
 
     @classmethod
     def largest_first(cls, weights: Floats) -> "TopicModel":
@@ -54,16 +49,7 @@ class TopicModel:
 
     def mixes(self, counts: csr_matrix) -> Floats:
         """Compute each document's share of each topic."""
-        from scipy.special import digamma
-
-        if counts.shape[0] == 0:  # scikit-learn refuses that.
-            return np.zeros((0, len(self.weights)))
-        solver = _solver(n_components=len(self.weights))
-        solver.components_, solver.n_features_in_ = self.weights, self.weights.shape[1]
-        solver.doc_topic_prior_ = 1 / len(self.weights)
-        totals = self.weights.sum(axis=1, keepdims=True)
-        solver.exp_dirichlet_component_ = np.exp(digamma(self.weights) - digamma(totals))
-        return solver.transform(counts)
+        return topic_mixes(self.weights, counts)
 
     def table(self, counts: csr_matrix) -> pa.Table:
         """Give each document its mix and its main topic, which is null if it has no known term."""
@@ -80,9 +66,3 @@ class TopicModel:
             terms, shares = vocabulary.terms.take(top).to_pylist(), weights[top] / weights.sum()
             described.append(Topic(number, vocabulary.words(top), terms, shares.tolist()))
         return described
-
-
-def _solver(**options: Any) -> Any:
-    from sklearn.decomposition import LatentDirichletAllocation
-
-    return LatentDirichletAllocation(**options)

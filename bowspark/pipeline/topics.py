@@ -24,7 +24,7 @@ from bowspark.settings.schema import TopicSettings
 # Words in most documents would head every topic, and rare ones only cost time.
 _USUAL_CUTS = VocabularySettings(min_docs=5, max_doc_share=0.1, max_terms=10_000)
 _LEAST_TERMS = 1_000
-# scikit-learn's solver holds its documents in memory, so it learns from at most about this many.
+# Our solver holds its documents in memory, so it learns from at most about this many.
 _MOST_ROWS = 50_000
 _MOST_CELLS = 10_000_000
 
@@ -42,7 +42,7 @@ def telling_terms(terms: pa.Table, census: Census, settings: Settings) -> Narrow
 def find_topics(
     job: Job, counts: CountedCorpus, vocabulary: ChosenVocabulary, settings: TopicSettings
 ) -> TopicModel:
-    """Fit LDA: with MLlib where the engine has it, and otherwise with scikit-learn on a sample."""
+    """Fit LDA: with MLlib where the engine has it, and otherwise on a sample in memory."""
     job.progress.step("Finding topics", "fit")
     rows, cells = (vocabulary.survey.census.total(name) for name in ("rows", "cells"))
     vectors = partial(_count_vectors, vocabulary.terms)
