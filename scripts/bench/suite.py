@@ -13,7 +13,7 @@ from bench_files import DATAFRAMES, EMBEDDED, HERE, Bench, Table
 from contests import CONTESTS, TARGETS, contest_table
 from decisions import decisions_table
 from in_process import library_table, options_table, scoring_table
-from interfaces import interfaces_table
+from interfaces import growth_table, interfaces_table
 from linear import ACCURATE, SVM, accurate_table, autotune_table, lake_table
 from nights import ENGINES, GIGABYTES, disk_table, night_table
 from scaling import SMALL_DRIVER, help_table, shapes_table, size_table, traffic_table
@@ -41,6 +41,7 @@ TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
     },
     "night-disk": disk_table,
     "interfaces": interfaces_table,
+    "growth": growth_table,
     "options": options_table,
     "library": library_table,
     "scoring": scoring_table,
