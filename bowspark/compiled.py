@@ -6,7 +6,7 @@ processes need only llvmlite, Numba's binding to LLVM, to load it.
 
 A loop gets each array as a bare pointer, which it can only index: lengths are arguments, and
 nothing checks the bounds. It allocates nothing, returns an integer, and runs without the
-interpreter's lock.
+interpreter's lock. It must have no way to raise, not even `**`, or its code cannot be kept.
 """
 
 import ctypes
@@ -27,6 +27,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Kinds = tuple[Any, ...]  # For each argument, the dtype of an array, or None for an integer.
 
 _ENTRY = "bowspark_loop"
+_OF_THE_C_LIBRARY = ("sqrt",)  # Numba calls it by name, and every process has it.
 _CHECK_BYTES = hashlib.sha256().digest_size
 _lock = Lock()
 _waiting_helpers: list[Callable[..., Any]] = []
@@ -110,7 +111,7 @@ def _object_code(function: Any) -> bytes | None:
             symbol.name = _ENTRY
         elif not symbol.is_declaration:
             symbol.linkage = "internal"
-        elif not symbol.name.startswith("llvm."):
+        elif not symbol.name.startswith("llvm.") and symbol.name not in _OF_THE_C_LIBRARY:
             return None
     return _this_machine().emit_object(module)
 

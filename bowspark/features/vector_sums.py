@@ -91,7 +91,8 @@ def _add_up(
             length = 0.0
             for cell in range(start, start if norm == _NONE else end):
                 frequency = np.float64(frequencies[cell])
-                length += in_norm[columns[cell]] * (frequency**2 if norm == _L2 else frequency)
+                size_in_norm = frequency * frequency if norm == _L2 else frequency
+                length += in_norm[columns[cell]] * size_in_norm
             length = np.sqrt(length) if norm == _L2 else length
             scale = (1 / length if length else 1.0) * weights[member]
             for cell in range(start, end):

@@ -144,7 +144,7 @@ def descend(
                 duals[own + k] += step
                 steps[k] = signs[k] * step
                 bias[k] += steps[k]
-                moved[0] += (step * length) * (step * length)  # A power could raise an error.
+                moved[0] += (step * length) * (step * length)  # `**` would leave a way to raise.
                 changed += 1
 
         if is_scaled or changed * 8 < classes + 16:  # Few enough to be quicker one by one.
