@@ -13,7 +13,7 @@ from bowspark.engines.spark.internals import active_context
 from bowspark.lake.storage import is_arrow_reachable, scheme_of
 from bowspark.settings import SparkSettings
 
-# Below this, starting a JVM costs more than Spark's separate processes gain.
+# Below this, Spark's jobs cost more than a cluster's cores gain.
 LARGE_INPUT_BYTES = 256 * 10**6
 CONNECT_PREFIX = "sc://"
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"  # pyspark sets this variable when it connects.
@@ -73,7 +73,7 @@ def suits_arrow(settings: SparkSettings, path: str) -> bool:
     For GCS and Azure, a running session or `spark.conf` is taken to hold the credentials.
     """
     if scheme_of(path) in ("gs", "abfs", "abfss"):
-        return not (settings.conf or ("pyspark" in sys.modules and active_context()))
+        return not (settings.conf or _has_running_session())
     return is_arrow_reachable(path)
 
 
@@ -88,6 +88,14 @@ def needs_spark(settings: SparkSettings, paths: Sequence[Any]) -> bool:
 
 
 def spark_pays(settings: SparkSettings, size: int, preferred: str | None = None) -> bool:
-    """Say whether to start Spark for input of this size, which the embedded engine could read."""
-    is_wanted = preferred == "spark" if preferred else size > LARGE_INPUT_BYTES
+    """Say whether to use Spark for input of this size, which the embedded engine could read.
+
+    Size alone never starts a local Spark, which would have only the embedded engine's cores.
+    """
+    is_at_hand = has_connect_server() or _has_running_session() or "spark.master" in settings.conf
+    is_wanted = preferred == "spark" if preferred else is_at_hand and size > LARGE_INPUT_BYTES
     return settings.engine == "auto" and is_wanted and (has_connect_server() or java_suits_spark())
+
+
+def _has_running_session() -> bool:
+    return "pyspark" in sys.modules and active_context() is not None

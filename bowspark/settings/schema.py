@@ -487,7 +487,7 @@ class SparkSettings:
     engine: Literal["auto", "spark", "embedded"] = setting(
         "auto",
         "Where the job runs: on `spark`, or `embedded` in one process without Java. `auto` takes "
-        "Spark under spark-submit, where only Spark reaches the input, and for large input.",
+        "Spark under spark-submit, with a master, and where only Spark reaches the input.",
     )
     master: str | None = setting(
         None, "The master of a Spark session that bowspark starts, such as `local[4]` or `yarn`."

@@ -138,7 +138,18 @@ def test_auto_moves_only_to_a_java_that_spark_can_use(
     program.chmod(0o755)
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     monkeypatch.setattr(choice, "version", lambda _: spark_version)
-    assert choice.spark_pays(SparkSettings(), 10**10) == moves
+    assert choice.spark_pays(SparkSettings(), 0, preferred="spark") == moves
+
+
+def test_size_alone_starts_no_local_spark(monkeypatch):
+    monkeypatch.setattr(choice, "active_context", lambda: None)
+    assert not choice.spark_pays(SparkSettings(), 10**12)
+    assert choice.spark_pays(SparkSettings(conf={"spark.master": "yarn"}), 10**12)
+
+
+def test_a_running_session_gets_large_input(spark):
+    assert choice.spark_pays(SparkSettings(), 10**10)
+    assert not choice.spark_pays(SparkSettings(), 10**6)
 
 
 def test_a_running_session_keeps_gcs_and_azure(spark):
