@@ -1,6 +1,7 @@
 """The benchmark's inputs and scratch space."""
 
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,12 @@ Table = Iterator[list[str]]
 
 def spark_conf(settings: Mapping[str, object]) -> list[str]:
     return [part for k, v in settings.items() for part in ("--set", f"spark.conf.spark.{k}={v}")]
+
+
+def set_up(script: str) -> None:
+    """Run a line of shell in the checkout, with the functions of `scripts/setup.sh`."""
+    command = ["bash", "-ec", f"source scripts/setup.sh; {script}"]
+    subprocess.run(command, cwd=HERE.parents[1], check=True)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import shapes
-from bench_files import BOWSPARK, DATAFRAMES, EMBEDDED, HERE, SPARK, Bench, Command, Table
+from bench_files import BOWSPARK, DATAFRAMES, EMBEDDED, HERE, SPARK, Bench, Command, Table, set_up
+from cluster import mllib_on_cluster, ours_on_cluster
 from measuring import measure, medians
 
 
@@ -64,6 +65,17 @@ def _mllib_predict(bench: Bench) -> list[object]:
     return bench.peer("mllib-predict", bench.lake(1000), "--model", _mllib_model(bench))
 
 
+def _spark_nlp(bench: Bench) -> list[object]:
+    """Set up Spark NLP, whose jar needs Spark 3.5 and so a Python of its own."""
+    set_up(
+        "scripts/fetch-jars scripts/bench/jars.txt .jars-benchmark; "
+        "install_into .venv-spark-nlp spark-nlp==5.5.3 'pyspark==3.5.*' 'numpy<2' setuptools"
+    )
+    root = HERE.parents[1]
+    _, *job = bench.peer("spark-nlp", bench.lake(250), "--jars", root / ".jars-benchmark/spark-nlp")
+    return [root / ".venv-spark-nlp/bin/python", *job]
+
+
 def _submitted(bench: Bench) -> list[object]:
     return bench.submit(*bench.train(bench.lake(1000))[len(BOWSPARK) :])
 
@@ -101,74 +113,84 @@ def _embedded(work: str, lake: _Lake, target: float, *options: str) -> Contest:
 
 
 _GIGABYTE, _QUARTER, _NEWS = _Lake(1000), _Lake(250), _Lake(None, "20newsgroups")
-_MAIN = _on_spark("1 GB", _GIGABYTE, 4)
+_MAIN = _on_spark("1 GB", _GIGABYTE, 8)
 
 TARGETS = {
     "main": _MAIN,
-    "hashing": replace(
-        _MAIN, peer="mllib-hashing", theirs=_peer("mllib-hashing", _GIGABYTE), target=2.8
+    "main-4": Contest(
+        "Spark, 4 GB",
+        "mllib",
+        _ours(_Lake(4000), *SPARK),
+        _peer("mllib", _Lake(4000), "--heap", "18g"),  # Room for more of what it caches.
+        10,
+    ),
+    "cluster": Contest(
+        "Two standalone workers, 1 GB on S3", "mllib", ours_on_cluster, mllib_on_cluster, 5
     ),
     "dataframe": replace(
         _MAIN,
         work="Spark, 1 GB, DataFrames only",
         ours=_ours(_GIGABYTE, *SPARK, *DATAFRAMES),
-        target=2.5,
+        target=4,
     ),
-    "submit": replace(_MAIN, work="spark-submit, 1 GB", ours=_submitted),
     "stages": replace(
         _MAIN,
         work="pyspark.ml `fit` and `transform`, 1 GB",
         ours=lambda bench: _job("stages", bench.lake(1000), bench.fresh("ours")),
-        target=2,
+        target=3.5,
     ),
-    "sentences": _on_spark("500 MB of single sentences", _Lake(500, short=True), 4),
+    "sentences": _on_spark("500 MB of single sentences", _Lake(500, short=True), 6),
     "pairs": Contest(
         "Spark, 250 MB, word pairs",
         "mllib --bigrams",
         _ours(_QUARTER, *SPARK, "--set", "text.ngrams=[1,2]"),
         _peer("mllib", _QUARTER, "--bigrams"),
-        4,
+        7,
     ),
-    "nltk": Contest(
-        "Spark, 250 MB", "spark-nltk", _ours(_QUARTER, *SPARK), _peer("spark-nltk", _QUARTER), 10
-    ),
-    "news": _on_spark("20 Newsgroups", _NEWS, 2),
+    "unique": _on_spark("100 MB, most words made unique", _Lake(100, shape=shapes.unique_words), 4),
     "predict": Contest(
         "Spark `predict`, 1 GB",
         "mllib-predict",
         partial(_with_model, "predict", SPARK),
         _mllib_predict,
-        3,
+        7,
     ),
-    "russian": _on_spark("250 MB of Russian", _Lake(250, "sib200-russian"), 2, "russian"),
-    "chinese": _on_spark("250 MB of Chinese", _Lake(250, "sib200-chinese"), 2, "chinese"),
-    "embedded": _embedded("1 GB", _GIGABYTE, 4),
-    "embedded-news": _embedded("20 Newsgroups", _NEWS, 1),
-    "unstemmed-news": _embedded(
-        "20 Newsgroups, no stemming", _NEWS, 2, "--set", "text.stemmer=none"
-    ),
-}
-OTHERS = {
-    "unique": _on_spark(
-        "100 MB, most words made unique", _Lake(100, shape=shapes.unique_words), None
-    ),
-    "audit": _against_our("audit", "train", SPARK, 2),
-    "embedded-audit": _against_our("audit", "train", EMBEDDED, 2),
-    "keywords": _against_our("keywords", "transform", SPARK, 1.5),
-    "embedded-keywords": _against_our("keywords", "transform", EMBEDDED, 1.5),
+    "spark-nlp": Contest("Spark, 250 MB", "spark-nlp", _ours(_QUARTER, *SPARK), _spark_nlp, 10),
+    "embedded": _embedded("1 GB", _GIGABYTE, 8),
     "ingest": Contest(
         "`ingest`, 1 GB of CSV",
         "pyarrow's read and write",
         _ingest,
         lambda bench: _job("copy-csv", bench.csv(1000), bench.fresh("peer")),
+        1,
     ),
+}
+OTHERS = {
+    "hashing": replace(
+        _MAIN, peer="mllib-hashing", theirs=_peer("mllib-hashing", _GIGABYTE), target=2.8
+    ),
+    "submit": replace(_MAIN, work="spark-submit, 1 GB", ours=_submitted, target=4),
+    "nltk": Contest(
+        "Spark, 250 MB", "spark-nltk", _ours(_QUARTER, *SPARK), _peer("spark-nltk", _QUARTER), 10
+    ),
+    "news": _on_spark("20 Newsgroups", _NEWS, 2),
+    "russian": _on_spark("250 MB of Russian", _Lake(250, "sib200-russian"), 2, "russian"),
+    "chinese": _on_spark("250 MB of Chinese", _Lake(250, "sib200-chinese"), 2, "chinese"),
+    "embedded-news": _embedded("20 Newsgroups", _NEWS, 1),
+    "unstemmed-news": _embedded(
+        "20 Newsgroups, no stemming", _NEWS, 2, "--set", "text.stemmer=none"
+    ),
+    "audit": _against_our("audit", "train", SPARK, 2),
+    "embedded-audit": _against_our("audit", "train", EMBEDDED, 2),
+    "keywords": _against_our("keywords", "transform", SPARK, 1.5),
+    "embedded-keywords": _against_our("keywords", "transform", EMBEDDED, 1.5),
 }
 CONTESTS = TARGETS | OTHERS
 _CHARTED = {
     "bowspark, embedded": TARGETS["embedded"].ours,
     "bowspark on Spark": _MAIN.ours,
     "bowspark on Spark, DataFrames only": TARGETS["dataframe"].ours,
-    "MLlib with HashingTF": TARGETS["hashing"].theirs,
+    "MLlib with HashingTF": OTHERS["hashing"].theirs,
     "MLlib": _MAIN.theirs,
     "scikit-learn": TARGETS["embedded"].theirs,
 }

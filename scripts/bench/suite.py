@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from accuracy import accuracy_table, labels_table, noise_table
 from bench_files import DATAFRAMES, EMBEDDED, HERE, Bench, Table
-from contests import CONTESTS, TARGETS, contest_table
+from contests import CONTESTS, OTHERS, TARGETS, contest_table
 from decisions import decisions_table
 from in_process import library_table, options_table, scoring_table
 from interfaces import growth_table, interfaces_table
@@ -58,6 +58,7 @@ TABLES: dict[str, Callable[[Bench, int], Table]] = SCALE | {
     "autotune": autotune_table,
     "decisions": decisions_table,
 }
+GROUPS = {"targets": [*TARGETS, "scoring"], "others": [*OTHERS], "scale": [*SCALE]}
 ROOT = HERE.parent.parent
 
 
@@ -66,7 +67,7 @@ def main() -> None:
     parser.add_argument(
         "names",
         nargs="*",
-        help=f"the targets and the scale checks, or: {', '.join([*CONTESTS, *TABLES])}",
+        help=f"`targets` if there is none. Any of: {', '.join([*GROUPS, *CONTESTS, *TABLES])}",
     )
     parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/data")
     parser.add_argument(
@@ -77,7 +78,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the size of each lake")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    if unknown := set(args.names) - {*CONTESTS, *TABLES}:
+    if unknown := set(args.names) - {*GROUPS, *CONTESTS, *TABLES}:
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     usual = [
         args.corpora / c / f"{s}.parquet"
@@ -99,7 +100,8 @@ def main() -> None:
         f"Python {platform.python_version()}, {libraries}"
     )
     print(f"Seed {args.seed}, scale {args.scale:g}, median of {args.repeats}")
-    names = args.names or [*TARGETS, "unique", *SCALE]
+    asked = args.names or ["targets"]
+    names = dict.fromkeys(name for given in asked for name in GROUPS.get(given, [given]))
     tables = [TABLES[name] for name in names if name in TABLES]
     if contests := [name for name in names if name in CONTESTS]:
         tables.insert(0, partial(contest_table, contests))

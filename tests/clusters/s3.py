@@ -68,6 +68,11 @@ class Bucket:
                     file.write_bytes(self._client.get_object(Bucket=BUCKET, Key=key)["Body"].read())
         return folder
 
+    def delete(self, name):
+        for page in self._pages(name):
+            for item in page.get("Contents", []):
+                self._client.delete_object(Bucket=BUCKET, Key=item["Key"])
+
     def children(self, name):
         keys = []
         for page in self._pages(name, Delimiter="/"):

@@ -2,56 +2,23 @@
 
 import json
 import shutil
-import subprocess
 import sys
 import sysconfig
-from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
-import pyspark
 import pytest
 
 from tests.calling import ROOT, environment, process, sets
+from tests.clusters.standalone import standalone
 from tests.lakes import assert_same_run, current, made_up_rows, read, write_days
 from tests.pages import CLUSTER_GUIDE, run_page, write_banking77
-from tests.servers import free_port, stop, wait_for
 
 pytestmark = pytest.mark.slow
-SPARK_HOME = Path(pyspark.__file__).parent
 
 
 @pytest.fixture(scope="module")
 def master(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("cluster"), free_port()
-    url, log = f"spark://127.0.0.1:{port}", folder / "log"
-    env = environment(
-        SPARK_HOME=str(SPARK_HOME), SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false"
-    )
-    with ExitStack() as stack, log.open("w") as output:
-
-        def serve(name, host, *arguments):
-            command = [SPARK_HOME / "bin/spark-class", f"org.apache.spark.deploy.{name}"]
-            command += ["--host", host, "--webui-port", "0", *map(str, arguments)]
-            stack.callback(
-                stop, psutil.Popen(command, env=env, stdout=output, stderr=subprocess.STDOUT)
-            )
-
-        serve("master.Master", "127.0.0.1", "--port", port)
-        wait_for(lambda: "ALIVE" in log.read_text())
-        for host in ("127.0.0.2", "127.0.0.3"):  # Spark speculates only on another host.
-            serve(
-                "worker.Worker",
-                host,
-                "--cores",
-                1,
-                "--memory",
-                "2g",
-                "--work-dir",
-                folder / host,
-                url,
-            )
-        wait_for(lambda: log.read_text().count("Successfully registered") == 2)
+    with standalone(tmp_path_factory.mktemp("cluster")) as url:
         yield url
 
 
