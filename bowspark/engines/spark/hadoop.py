@@ -111,6 +111,7 @@ class _Hadoop:
         self.path = self.package.Path
         self.read = gateway.jvm.org.apache.commons.io.IOUtils.toByteArray
         self.arrow_bucket = cache(self._arrow_bucket)
+        self.is_arrow_proven = False  # Whether the driver too has passed the executors' probe.
 
     def _arrow_bucket(self, bucket: str) -> fs.FileSystem | None:
         return arrow_bucket(bucket, self.filesystem.getConf().get)
@@ -172,6 +173,10 @@ class HadoopLocation(Location):
         filesystem = self.hadoop.arrow_bucket(bucket) if scheme == "s3a" else None
         return None if filesystem is None else ArrowLocation(self.origin, self.path, filesystem)
 
+    def _through_arrow(self) -> ArrowLocation | None:
+        """Give the quicker way for a file's content, if there is one. py4j sends bytes as text."""
+        return self.for_tasks() if self.hadoop.is_arrow_proven else None
+
     def __reduce__(self) -> tuple[Any, ...]:
         if (place := self.for_tasks()) is None:
             raise TypeError(f"Only the driver can reach {self}.")
@@ -213,6 +218,8 @@ class HadoopLocation(Location):
         return files
 
     def open(self) -> IO[bytes]:
+        if place := self._through_arrow():
+            return place.open()
         with _as_os_errors():
             path = self._native
             size = self.hadoop.filesystem.getFileStatus(path).getLen()
@@ -230,6 +237,9 @@ class HadoopLocation(Location):
 
     def write_bytes(self, data: bytes | memoryview) -> None:
         """Write a complete draft beside the file, and only then put it in the file's place."""
+        if place := self._through_arrow():
+            place.write_bytes(data)
+            return
         hadoop = self.hadoop
         with _as_os_errors():
             if self.origin.partition(":")[0] in _OBJECT_STORES:

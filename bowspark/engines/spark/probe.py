@@ -74,9 +74,18 @@ def find_obstacle(session: Session, corpora: Sequence[Corpus], out: Location | N
                     yield 0, AnyOne(obstacle)
 
             found = session.collect(range(session.executor_count()), probe)
+            if token and not found:
+                _prove_driver(token)
     except OSError:
         return f"the driver cannot write a token in {out}"
     return f"the executor on {found[0].value}" if found else None
+
+
+def _prove_driver(token: Token) -> None:
+    """Let the driver move its own files under --out with pyarrow, if it passes the same probe."""
+    file = token.file
+    if isinstance(file, HadoopLocation) and (place := file.for_tasks()):
+        file.hadoop.is_arrow_proven = _unwritable(Token(place)) is None
 
 
 def require(obstacle: str | None) -> None:

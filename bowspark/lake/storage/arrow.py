@@ -1,7 +1,9 @@
 """Reach the local disk, S3, Google Cloud Storage and Azure through pyarrow."""
 
+import mmap
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -130,6 +132,12 @@ def _azure_environment(account: str) -> dict[str, str]:
     return options
 
 
+def _mapped(file: IO[bytes]) -> bytes | memoryview:
+    """Give a file's content without reading it into memory. An empty file cannot be mapped."""
+    is_empty = os.fstat(file.fileno()).st_size == 0
+    return b"" if is_empty else memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
 @dataclass(frozen=True)
 class ArrowLocation(Location):
     """A path that the driver and the tasks reach alike, with pyarrow."""
@@ -171,6 +179,14 @@ class ArrowLocation(Location):
 
     @contextmanager
     def create(self, *, durable: bool = False) -> Iterator[pa.NativeFile]:
+        if not self.is_local:
+            # An upload cannot be called off, and renaming a draft would make the store copy it. So
+            # the content waits on the local disk, and is uploaded only when it is whole.
+            with tempfile.TemporaryFile() as waiting:
+                with open(waiting.fileno(), "wb", closefd=False) as file:
+                    yield pa.PythonFile(file, "w")
+                self.write_bytes(_mapped(waiting))
+            return
         self._make_parent()
         draft = self.temporary()
         try:
