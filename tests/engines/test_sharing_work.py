@@ -10,8 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bowspark.engines.spark.session import Session
 from bowspark.engines.tasks import Parallelism
 from bowspark.lake.inputs.layout import Part, Share
+from bowspark.progress import Progress
+from bowspark.settings import SparkSettings
+from bowspark.states import Total
 from tests.calling import Bowspark, sets
 from tests.lakes import assert_same_run, current, data_files, made_up_rows, read, write
 
@@ -132,3 +136,15 @@ def test_small_files_of_a_large_partition_get_several_writers(spark, lake, out, 
         spark.conf.unset("spark.sql.adaptive.enabled")
     assert len(data_files(current(out) / "vectors/day=1")) > 1
     assert len(read(current(out) / "vectors")) == 300
+
+
+def test_a_worker_loads_large_work_once_for_all_its_tasks(spark):
+    ballast, seen = bytes(2**21), []
+
+    def work(item):
+        seen.append(item)
+        yield item, Total(len(seen) + len(ballast[:0]))
+
+    found = Session(SparkSettings(), Progress()).collect(range(12), work)
+    assert sorted(found) == list(range(12))
+    assert max(state.value for state in found.values()) > 1

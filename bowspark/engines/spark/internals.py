@@ -17,6 +17,7 @@ from typing import IO, TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pyspark import SparkConf, SparkContext
 
+_PRELOADED = ("pandas", "llvmlite.binding", "pyspark.worker", "bowspark.pipeline.classifier")
 _FAILED_READ = re.compile("FAILED_READ_FILE|error while reading file|ParquetDecodingException")
 
 
@@ -119,7 +120,7 @@ def run_worker_daemon() -> None:
     # Import once, before workers are forked. Frozen objects are skipped by the garbage collection
     # that follows each task.
     with suppress(ImportError):  # A package from --py-files comes only with the first task.
-        for module in ("pandas", "pyspark.worker", "bowspark.pipeline.classifier"):
+        for module in _PRELOADED:
             import_module(module)
     gc.freeze()
     manager()

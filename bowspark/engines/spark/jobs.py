@@ -1,13 +1,15 @@
 """Run a Spark job: reduce its states, show its progress, and bring our errors back whole."""
 
 import json
+import pickle
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
-from pyspark import RDD, SparkContext
+from pyspark import RDD, SparkContext, cloudpickle
 
 from bowspark import errors
 from bowspark.engines.base import Keyed, States, Then, merge_pair
@@ -18,6 +20,7 @@ _CARRIED = re.compile(r"bowspark-error:([0-9a-f]+):")
 _CAUSE = re.compile(r"^(?:Caused by: )?([\w.]+(?:Error|Exception)\b.*)$", re.MULTILINE)
 _PYTHON_CAUSE = re.compile(r"^[\w.]*(?:Error|ArrowInvalid): .*$", re.MULTILINE)
 _POLL_SECONDS = 0.5
+_LEAST_BROADCAST_BYTES = 2**20
 
 
 def carrying_errors(work: Callable[[Any], Iterable[Any]]) -> Callable[[Any], Iterator[Any]]:
@@ -34,6 +37,31 @@ def carrying_errors(work: Callable[[Any], Iterable[Any]]) -> Callable[[Any], Ite
             raise RuntimeError(f"bowspark-error:{carried}:") from error
 
     return guarded
+
+
+def loaded_once(
+    context: SparkContext, work: Callable[[Any], Iterable[Any]]
+) -> Callable[[Any], Iterable[Any]]:
+    """Have each Python worker unpickle large work once, and keep it for the job's other tasks.
+
+    Spark unpickles a function for every task, and with it the model and its table of terms. The
+    value of a broadcast stays in a worker until a task comes that does not use it.
+    """
+    pickled = cloudpickle.dumps(work)
+    if len(pickled) < _LEAST_BROADCAST_BYTES:
+        return work
+    shared: Any = context.broadcast(_Pickled(pickled))
+    return lambda item: shared.value(item)
+
+
+@dataclass(frozen=True)
+class _Pickled:
+    """A pickle that arrives as its content. A broadcast cannot pickle a closure by itself."""
+
+    content: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.content,)
 
 
 def reduced(states: "RDD[Keyed]", then: Then | None, partitions: int) -> States:

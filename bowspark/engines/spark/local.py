@@ -54,6 +54,11 @@ def local_conf() -> dict[str, str]:
         "spark.driver.defaultJavaOptions": " ".join(
             [*_JAVA_OPTIONS, f"-Dlog4j2.configurationFile={log_settings}"]
         ),
+        # Nothing crosses a network, so states and models need not be packed for one.
+        "spark.broadcast.compress": "false",
+        "spark.broadcast.checksum": "false",
+        "spark.shuffle.compress": "false",
+        "spark.task.maxDirectResultSize": "100m",
         "spark.sql.files.maxPartitionBytes": "32m",  # Small splits, which we join evenly.
         "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
         "spark.sql.shuffle.partitions": str(2 * cores),

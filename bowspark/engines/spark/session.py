@@ -33,7 +33,7 @@ from bowspark.engines.spark.internals import (
     jvm_without_context,
     stop_context,
 )
-from bowspark.engines.spark.jobs import carrying_errors, reduced, watched
+from bowspark.engines.spark.jobs import carrying_errors, loaded_once, reduced, watched
 from bowspark.engines.spark.local import launch_jvm, local_conf, start_workers, worker_conf
 from bowspark.engines.tasks import Parallelism
 from bowspark.progress import Progress
@@ -182,8 +182,9 @@ class Session:
             stop_context(self._context)
 
     def _states(self, items: Sequence[T], work: Callable[[T], Iterable[Keyed]]) -> "RDD[Any]":
-        spread = self.spark_context().parallelize(items, max(len(items), 1))
-        return spread.flatMap(carrying_errors(work))
+        context = self.spark_context()
+        spread = context.parallelize(items, max(len(items), 1))
+        return spread.flatMap(carrying_errors(loaded_once(context, work)))
 
     def _ship(self, archive: Path) -> None:
         context = self.spark_context()
