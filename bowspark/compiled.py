@@ -142,7 +142,7 @@ def _fingerprint(loop: Callable[..., int], kinds: Kinds) -> str:
     import llvmlite
 
     modules: list[Any] = [sys.modules[loop.__module__], sys.modules[__name__]]
-    sources = [module.__spec__.loader.get_data(module.__file__) for module in modules]
+    sources = [module.__spec__.loader.get_source(module.__name__) for module in modules]
     recipe = (sources, kinds, llvmlite.__version__, _processor())
     return hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
 

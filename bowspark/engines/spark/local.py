@@ -23,10 +23,9 @@ _JAVA_REMEDY = (
     "Install Java 17 or 21 (on Debian or Ubuntu: apt-get install openjdk-17-jre-headless) or set "
     "JAVA_HOME, or pass --engine embedded, which needs no Java."
 )
-_JAVA_OPTIONS = (
+# These suit any JVM that mostly feeds Python, and cannot clash with a collector that a user chose.
+QUICK_START_OPTIONS = (
     "-XX:+IgnoreUnrecognizedVMOptions",
-    "-XX:+UseParallelGC",
-    "-XX:+UseTransparentHugePages",
     "-XX:MetaspaceSize=256m",  # With less, loading Spark sets off full garbage collections.
     # The optimising compiler takes cores from Python, so it gets only the hottest loops.
     "-XX:Tier4InvocationThreshold=100000",
@@ -34,6 +33,7 @@ _JAVA_OPTIONS = (
     "-XX:Tier4CompileThreshold=300000",
     "-XX:Tier4BackEdgeThreshold=1000000",
 )
+_JAVA_OPTIONS = (*QUICK_START_OPTIONS, "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages")
 
 
 def local_conf() -> dict[str, str]:

@@ -11,6 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import unquote
@@ -34,7 +35,13 @@ from bowspark.engines.spark.internals import (
     stop_context,
 )
 from bowspark.engines.spark.jobs import carrying_errors, loaded_once, reduced, watched
-from bowspark.engines.spark.local import launch_jvm, local_conf, start_workers, worker_conf
+from bowspark.engines.spark.local import (
+    QUICK_START_OPTIONS,
+    launch_jvm,
+    local_conf,
+    start_workers,
+    worker_conf,
+)
 from bowspark.engines.tasks import Parallelism
 from bowspark.progress import Progress
 from bowspark.settings import SparkSettings, TextSettings
@@ -45,6 +52,7 @@ _UNLIMITED_CORES = 64  # Planned for where the settings name no limit. Large inp
 _LEAST_ELASTIC_TASK_BYTES = 2**24  # Less does not repay an executor that is started for it.
 _DEFAULT_CONF = {
     "spark.app.name": "bowspark",
+    "spark.executor.defaultJavaOptions": " ".join(QUICK_START_OPTIONS),
     # Batches of text that stay in the processor's cache, and few calls to move them.
     "spark.sql.execution.arrow.maxRecordsPerBatch": "2000",
     "spark.sql.parquet.columnarReaderBatchSize": "512",
@@ -226,6 +234,11 @@ def _package_archive() -> Path:
     target = folder / f"{folder.name}.zip"
     with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive:
         for file in package.rglob("*"):
-            if "__pycache__" not in file.parts:
-                archive.write(file, file.relative_to(package.parent))
+            if "__pycache__" in file.parts:
+                continue
+            archive.write(file, name := file.relative_to(package.parent))
+            # Python keeps no bytecode of a zip, so each worker would compile all that it imports.
+            # It falls back on the source where this is stale, or of another version.
+            if file.suffix == ".py" and (bytecode := Path(cache_from_source(str(file)))).is_file():
+                archive.write(bytecode, name.with_suffix(".pyc"))
     return target
