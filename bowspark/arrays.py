@@ -28,12 +28,51 @@ def strings(values: object) -> pa.Array:
 
 
 def string_bytes(values: pa.Array) -> tuple[Ints, memoryview]:
-    """Return a large string array's offsets, counted from zero, and the bytes that they index."""
+    """Return the strings' offsets, counted from zero, and the bytes that they index.
+
+    The offsets are checked, so a compiled loop may follow them. A null may have any bytes.
+    """
     if len(values) == 0:
         return np.zeros(1, np.int64), memoryview(b"")
+    values = values if values.type == STRING else values.cast(pa.large_binary())
     _, offset_buffer, data = values.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(values) + 1, values.offset * 8)
-    return offsets - offsets[0], memoryview(data or b"").cast("B")[offsets[0] : offsets[-1]]
+    content = memoryview(data or b"").cast("B")
+    check_offsets(offsets, len(content))
+    return offsets - offsets[0], content[offsets[0] : offsets[-1]]
+
+
+def check_offsets(offsets: Ints, size: int) -> None:
+    """Raise unless the offsets cut an array of this size into rows that follow one another."""
+    if offsets[0] < 0 or offsets[-1] > size or (offsets[1:] < offsets[:-1]).any():
+        raise ValueError(f"The offsets of an array's rows do not rise within its {size:,} values.")
+
+
+def check_indices(indices: Ints, size: int) -> None:
+    """Raise unless each index lies in an array of this size."""
+    unsigned = indices.view(f"u{indices.itemsize}")  # A negative one becomes too large.
+    if indices.dtype.kind not in "iu" or (len(indices) and unsigned.max() >= size):
+        raise ValueError(f"An index lies outside an array of {size:,} values.")
+
+
+def checked_cells(matrix: Any, width: int) -> tuple[Ints, Ints, NDArray[Any]]:
+    """Return a CSR matrix's offsets, columns and values, which a compiled loop may then trust.
+
+    SciPy does not check them when it makes a matrix. `width` is that of what the columns index.
+    """
+    if matrix.format != "csr" or matrix.shape[1] != width:
+        raise ValueError(
+            f"Expected a CSR matrix with {width:,} columns, but got a {matrix.format.upper()} "
+            f"matrix with {matrix.shape[1]:,}."
+        )
+    offsets, columns, values = map(
+        np.ascontiguousarray, (matrix.indptr, matrix.indices, matrix.data)
+    )
+    if len(offsets) != matrix.shape[0] + 1:
+        raise ValueError(f"A matrix of {matrix.shape[0]:,} rows has {len(offsets):,} offsets.")
+    check_offsets(offsets, min(len(columns), len(values)))
+    check_indices(columns, width)
+    return offsets, columns, values
 
 
 def strings_at(offsets: Ints, data: object) -> pa.Array:

@@ -2,17 +2,21 @@
 
 Numba's own cache takes over half a second to open, in every process, which is more than a small
 input takes to count. So a loop is compiled as a C function and kept as an object file, and later
-processes need only llvmlite, Numba's binding to LLVM, to load it.
+processes need only llvmlite, Numba's binding to LLVM, to load it. The code suits any recent
+processor of the same architecture, so that it can travel to executors with the package.
 
-A loop gets each array as a bare pointer, which it can only index: lengths are arguments, and
-nothing checks the bounds. It allocates nothing, returns an integer, and runs without the
-interpreter's lock. It must have no way to raise, not even `**`, or its code cannot be kept.
+A loop gets each array as a bare pointer, which it can only index. Lengths are arguments, and its
+caller must check the bounds, as `arrays.py` helps to do. It allocates nothing, returns an integer,
+and runs without the interpreter's lock. It must have no way to raise, not even `**`, or its code
+cannot be kept.
 """
 
 import ctypes
 import hashlib
 import os
+import platform
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, wraps
@@ -29,8 +33,17 @@ Kinds = tuple[Any, ...]  # For each argument, the dtype of an array, or None for
 _ENTRY = "bowspark_loop"
 _OF_THE_C_LIBRARY = ("sqrt",)  # Numba calls it by name, and every process has it.
 _CHECK_BYTES = hashlib.sha256().digest_size
-_lock = Lock()
+_BESIDE_THE_SOURCE = Path(__file__).with_name("__pycache__")
+# What the level x86-64-v3 adds, which servers have had since 2015. The loops gain from its vectors.
+_X86_V3 = ("avx2", "bmi", "bmi2", "cx16", "f16c", "fma", "lzcnt", "movbe", "popcnt", "sse4.2")
 _waiting_helpers: list[Callable[..., Any]] = []
+_loaded: dict[str, bytes] = {}
+
+_lock = Lock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit the lock, or LLVM, in mid-use.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 def helper(function: F) -> F:
@@ -42,6 +55,8 @@ def helper(function: F) -> F:
 def compiled(loop: F) -> F:
     """Run a function of integers and arrays as machine code, made once for each set of dtypes."""
     versions: dict[Kinds, Any] = {}
+    # Read now, since an upgrade may replace the files while this process runs.
+    sources = (_source_digest(loop.__module__), _source_digest(__name__))
 
     @wraps(loop)
     def call(*arguments: Any) -> int:
@@ -49,10 +64,16 @@ def compiled(loop: F) -> F:
         values = list(map(_as_c_value, arguments))
         if kinds not in versions:
             with _lock:
-                versions[kinds] = versions.get(kinds) or _machine_code(loop, kinds)
+                versions[kinds] = versions.get(kinds) or _machine_code(loop, sources, kinds)
         return versions[kinds](*values)
 
     return call  # type: ignore[return-value]
+
+
+def loaded_files() -> dict[str, bytes]:
+    """Give the file of each loop that this process has run, by its path inside the package."""
+    with _lock:
+        return {f"{_BESIDE_THE_SOURCE.name}/{n}": _with_check(c) for n, c in _loaded.items()}
 
 
 def _as_c_value(argument: Any) -> int:
@@ -63,16 +84,19 @@ def _as_c_value(argument: Any) -> int:
     return argument.ctypes.data
 
 
-def _machine_code(loop: Callable[..., int], kinds: Kinds) -> Any:
+def _machine_code(loop: Callable[..., int], sources: tuple[str, str], kinds: Kinds) -> Any:
     """Give a ctypes function, from the cache if it is there."""
     import llvmlite.binding as llvm
 
-    name = f"{loop.__name__.strip('_')}-{_fingerprint(loop, kinds)}.loop"
+    recipe = repr((sources, list(map(str, kinds)), sys.platform, platform.machine(), _processor()))
+    name = f"{loop.__name__.strip('_')}-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.loop"
     if (code := _stored(name)) is None:
         function = _by_numba(loop, kinds)
         if (code := _object_code(function)) is None:
+            warnings.warn(f"Every process must compile {loop.__name__} anew.", stacklevel=1)
             return _as_callable(function.address, kinds, function)
         _store(name, code)
+    _loaded[name] = code
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _this_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
@@ -121,35 +145,36 @@ def _this_machine() -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    triple, processor, features = _processor()
-    return llvm.Target.from_triple(triple).create_target_machine(
-        processor, features, opt=3, jit=True
-    )
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(_processor(), opt=3, jit=True)
 
 
 @cache
-def _processor() -> tuple[str, str, str]:
+def _processor() -> str:
+    """Name the class of processors, this one among them, for which loops are compiled."""
     import llvmlite.binding as llvm
 
-    features = ""
-    with suppress(RuntimeError):  # LLVM cannot list them on every system.
-        features = llvm.get_host_cpu_features().flatten()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+    with suppress(RuntimeError):  # LLVM cannot list the features on every system.
+        features = llvm.get_host_cpu_features()
+        if all(features.get(name) for name in _X86_V3):
+            return "x86-64-v3"
+    return "generic"
 
 
-def _fingerprint(loop: Callable[..., int], kinds: Kinds) -> str:
-    """Digest all that shapes the machine code. A loader also reads a module that is in a zip."""
-    import llvmlite
+@cache
+def _source_digest(module: str) -> str:
+    return hashlib.sha256(_loader(module).get_source(module).encode()).hexdigest()
 
-    modules: list[Any] = [sys.modules[loop.__module__], sys.modules[__name__]]
-    sources = [module.__spec__.loader.get_source(module.__name__) for module in modules]
-    recipe = (sources, kinds, llvmlite.__version__, _processor())
-    return hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
+
+def _loader(module: str) -> Any:
+    """Give a module's loader, which can read its source and the files beside it even in a zip."""
+    spec: Any = sys.modules[module].__spec__
+    return spec.loader
 
 
 def _folders() -> Iterator[Path]:
     """List the places for the cache. Other users may write to neither, unlike a temporary one."""
-    yield Path(__file__).with_name("__pycache__")
+    yield _BESIDE_THE_SOURCE
     with suppress(RuntimeError):  # Some accounts have no home.
         yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bowspark"
 
@@ -157,11 +182,16 @@ def _folders() -> Iterator[Path]:
 def _stored(name: str) -> bytes | None:
     for folder in _folders():
         with suppress(OSError):
-            content = (folder / name).read_bytes()
-            check, code = content[:_CHECK_BYTES], content[_CHECK_BYTES:]
-            if hashlib.sha256(code).digest() == check:
+            file = folder / name
+            is_own = folder == _BESIDE_THE_SOURCE
+            content = _loader(__name__).get_data(str(file)) if is_own else file.read_bytes()
+            if _with_check(code := content[_CHECK_BYTES:]) == content:
                 return code
     return None
+
+
+def _with_check(code: bytes) -> bytes:
+    return hashlib.sha256(code).digest() + code
 
 
 def _store(name: str, code: bytes) -> None:
@@ -170,6 +200,6 @@ def _store(name: str, code: bytes) -> None:
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             draft = folder / f"{name}.{uuid4().hex}"
-            draft.write_bytes(hashlib.sha256(code).digest() + code)
+            draft.write_bytes(_with_check(code))
             draft.replace(folder / name)
             return

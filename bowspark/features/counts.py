@@ -31,6 +31,7 @@ from bowspark.text.tokens import Tokens
 if TYPE_CHECKING:
     import pandas
 
+_MOST_CELLS = 2**31 - 1
 _MOST_DENSE_CELLS = 10**8
 _MOST_TERMS_IN_A_TEXT = 4_000_000  # Beside a text of 200 MB, that many take nearly 2 GB.
 
@@ -196,5 +197,7 @@ def sparse_rows(
     values: np.typing.ArrayLike, columns: Ints, offsets: Ints, width: int
 ) -> csr_matrix:
     """Make a CSR matrix with 32-bit indices from its three arrays."""
+    if offsets[-1] > _MOST_CELLS:
+        raise InputError(f"A matrix can hold {_MOST_CELLS:,} counts. Give fewer texts at a time.")
     indices = (columns.astype(np.int32, copy=False), offsets.astype(np.int32, copy=False))
     return csr_matrix((values, *indices), shape=(len(offsets) - 1, width))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import STRING, Ints, Mask, string_bytes, strings, whole
+from bowspark.arrays import STRING, Ints, Mask, checked_cells, string_bytes, strings, whole
 from bowspark.compiled import compiled
 from bowspark.errors import InputError, listing
 from bowspark.features.blocks import row_slices
@@ -39,7 +39,7 @@ def frequency_table(counts: Counts, rows: Mask, hash_buckets: int | None) -> pa.
     for own, matrix in row_slices(counts.matrix):
         matrix = matrix if targets is None else moved(matrix, targets, len(terms))
         chosen = np.flatnonzero(rows[own])
-        _add_rows(chosen, len(chosen), matrix.indptr, matrix.indices, matrix.data, totals)
+        _add_rows(chosen, len(chosen), *checked_cells(matrix, len(terms)), totals)
     return pa.table([terms, totals[:, 0], totals[:, 1]], schema=FREQUENCIES)
 
 

@@ -39,7 +39,7 @@ def groups_of(hashes: Ints) -> Ints:
 
 def exact_hashes(texts: pa.Array) -> Ints:
     """Hash each text byte for byte. Runs of format version 1 chose their holdout by this alone."""
-    offsets, data = string_bytes(texts.view(pa.large_binary()))
+    offsets, data = string_bytes(texts)
     hashes = np.empty(len(texts), np.uint64)
     _murmur_hashes(np.frombuffer(data, np.uint8), offsets, len(texts), hashes)
     return hashes

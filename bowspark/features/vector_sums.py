@@ -8,7 +8,7 @@ All of it happens in the block's own columns, which are few enough to stay in th
 import numpy as np
 from scipy.sparse import coo_matrix, csr_matrix
 
-from bowspark.arrays import Floats, Ints, Mask
+from bowspark.arrays import Floats, Ints, Mask, checked_cells
 from bowspark.compiled import compiled
 from bowspark.features.blocks import row_slices
 from bowspark.features.vectorizer import Vectorizer
@@ -33,8 +33,12 @@ def vector_sums(
     idf = vectorizer.idf.take(columns) * (columns >= 0)
     norm = _NORMS[vectorizer.weighting.norm]
     in_norm = idf**2 if norm == _L2 else abs(idf)
-    rows = (counts.indptr, counts.indices, _frequencies(vectorizer, counts, columns >= 0))
-    groups = (members.shape[0], members.indptr, members.indices, members.data.astype(np.float64))
+    offsets, own_terms, _ = checked_cells(counts, len(columns))
+    rows = (offsets, own_terms, _frequencies(vectorizer, counts, columns >= 0))
+    member_offsets, member_rows, weights = checked_cells(members, counts.shape[0])
+    if (weights < 0).any():
+        raise ValueError("A row's weight is negative.")
+    groups = (members.shape[0], member_offsets, member_rows, np.asarray(weights, np.float64))
     # A group has no more sums than it has cells, nor than there are columns.
     room = min(np.diff(counts.indptr)[members.indices].sum(), members.shape[0] * len(columns))
     ends, own_columns = np.zeros(members.shape[0] + 1, np.int64), np.empty(room, np.int32)
@@ -53,7 +57,7 @@ def _frequencies(vectorizer: Vectorizer, counts: csr_matrix, is_known: Mask) -> 
     """Compute the term frequency of each stored count."""
     formula = vectorizer.weighting.tf
     if formula == "raw":
-        return counts.data
+        return np.ascontiguousarray(counts.data)
     values = np.empty(counts.nnz)
     for rows, part in row_slices(counts):
         if formula == "bm25":  # A row's length is that of its known terms.

@@ -14,6 +14,7 @@ from scipy.sparse import csr_matrix, vstack
 from bowspark.arrays import (
     STRING,
     Ints,
+    checked_cells,
     is_sorted,
     positions_in,
     strings,
@@ -109,9 +110,9 @@ class Vocabulary:
 
 def moved(matrix: csr_matrix, targets: Ints, width: int) -> csr_matrix:
     """Move each column to its target, adding those that meet. A target of -1 drops it."""
-    offsets = np.zeros(matrix.shape[0] + 1, np.int32)
+    offsets = np.zeros(matrix.shape[0] + 1, np.int64)
     columns, values = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz, matrix.dtype)
-    old = (matrix.shape[0], matrix.indptr, matrix.indices, matrix.data)
+    old = (matrix.shape[0], *checked_cells(matrix, len(targets)))
     size = _move(*old, np.ascontiguousarray(targets, np.int32), offsets, columns, values)
     result = sparse_rows(values[:size], columns[:size], offsets, width)
     if (np.diff(targets[targets >= 0]) <= 0).any():  # A sorted vocabulary never needs this.

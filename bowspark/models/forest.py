@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats, Ints, offsets_of
+from bowspark.arrays import Floats, Ints, check_indices, checked_cells, offsets_of
 from bowspark.compiled import compiled
 from bowspark.models.examples import Examples
 from bowspark.models.linear import Contributions
@@ -47,6 +47,19 @@ class ForestScorer:
     shares: Floats
     sizes: Floats
 
+    def __post_init__(self) -> None:
+        """Check that every walk down a tree ends in a leaf, since the compiled loop cannot."""
+        by_node = (self.columns, self.thresholds, self.left, self.right, self.sizes)
+        shapes = {array.shape for array in by_node} | {self.shares.shape[:-1]}
+        if shapes != {(self.left.size,)} or self.roots.ndim != 1:
+            raise ValueError("The arrays of a forest differ in their numbers of nodes.")
+        tests = np.flatnonzero(self.left >= 0)
+        for nodes in (self.roots, self.left[tests], self.right[tests]):
+            check_indices(nodes, len(self.left))
+        check_indices(self.columns[tests], 2**31)
+        if (np.minimum(self.left[tests], self.right[tests]) <= tests).any():
+            raise ValueError("A node of a forest comes before its parent.")
+
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> "ForestScorer":
         """Join trees into one forest."""
@@ -67,7 +80,7 @@ class ForestScorer:
     def scores(self, vectors: csr_matrix) -> Floats:
         """Score each row for each class, as the log of the class's share of the trees' votes."""
         votes = np.zeros((vectors.shape[0], self.shares.shape[1]))
-        rows = (vectors.indptr, vectors.indices, vectors.data)
+        rows = checked_cells(vectors, vectors.shape[1])
         nodes = (self.roots, self.columns, self.thresholds, self.left, self.right, self.shares)
         dense_row = np.zeros(max(vectors.shape[1], int(self.columns.max()) + 1))
         arrays = map(np.ascontiguousarray, (*rows, *nodes))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats, Ints, Singles
+from bowspark.arrays import Floats, Ints, Singles, checked_cells
 from bowspark.features.counts import sparse_rows
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.weighting import row_sums
@@ -183,6 +183,8 @@ class _Fit:
     """One run of the solver. Its weights have a row only for each of `terms`: those that occur."""
 
     def __init__(self, problem: Problem, rows: Examples, cost_factor: float) -> None:
+        if {rows.vectors.shape[0], rows.targets.shape[0], len(rows.weights)} != {len(rows)}:
+            raise ValueError("The vectors, labels and weights differ in their numbers of rows.")
         name = problem.settings.classifier
         self._loss, usual_cost = LOSSES[name], ROW_COSTS[name]
         self._is_logistic = self._loss == Loss.LOGISTIC
@@ -297,9 +299,10 @@ class _Fit:
 
 def without_unused_terms(vectors: csr_matrix) -> tuple[Ints, csr_matrix]:
     """List the terms that occur, and give the vectors with a column for each of those alone."""
+    checked_cells(vectors, vectors.shape[1])  # The result goes to compiled loops.
     occurs = np.zeros(vectors.shape[1], bool)
     occurs[vectors.indices] = True
     columns = (np.cumsum(occurs, dtype=np.int32) - 1).take(vectors.indices)
     terms = np.flatnonzero(occurs)
-    values = vectors.data.astype(np.float32, copy=False)
+    values = np.ascontiguousarray(vectors.data, np.float32)
     return terms, sparse_rows(values, columns, vectors.indptr, len(terms))

@@ -6,8 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from bowspark.arrays import STRING, Ints, interleaving, offsets_of, sorted_distinct
+from bowspark.arrays import (
+    STRING,
+    Ints,
+    check_indices,
+    check_offsets,
+    interleaving,
+    offsets_of,
+    sorted_distinct,
+)
 from bowspark.compiled import compiled
+
+_MOST_IDS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,9 @@ class Tokens:
 
     def expanded(self, meanings: "Tokens") -> "Tokens":
         """Replace each token by the row of `meanings` that stands for its dictionary entry."""
+        check_offsets(self.offsets, len(self.ids))
+        check_indices(self.ids, len(meanings))
+        check_offsets(meanings.offsets, min(len(meanings.ids), _MOST_IDS))
         rows = (np.ascontiguousarray(self.offsets, np.int64), len(self), _ids(self.ids))
         # The loop copies a first token even from an empty row, so both ends have one to spare.
         starts, tokens = _ids(meanings.offsets), np.append(_ids(meanings.ids), np.int32(0))
