@@ -52,6 +52,15 @@ def helper(function: F) -> F:
     return function
 
 
+def prefetch(array: Any, index: int) -> None:
+    """In a loop, start to fetch a value that is needed soon. An index out of bounds is harmless."""
+
+
+def lowest_bit(bits: np.uint64) -> int:
+    """Find the place of the lowest bit that is set. In a loop, this is one instruction."""
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
 def compiled(loop: F) -> F:
     """Run a function of integers and arrays as machine code, made once for each set of dtypes."""
     versions: dict[Kinds, Any] = {}
@@ -114,6 +123,7 @@ def _by_numba(loop: Callable[..., int], kinds: Kinds) -> Any:
     import numba
     from numba.extending import register_jitable
 
+    _define_instructions()
     while _waiting_helpers:
         register_jitable(error_model="numpy", forceinline=True)(_waiting_helpers.pop())
     types = (numba.int64 if k is None else numba.types.CPointer(numba.from_dtype(k)) for k in kinds)
@@ -123,6 +133,29 @@ def _by_numba(loop: Callable[..., int], kinds: Kinds) -> Any:
         return numba.cfunc(numba.int64(*types), error_model="numpy", forceinline=True)(loop)
     finally:
         numba.config.DISABLE_JIT = was_disabled
+
+
+@cache
+def _define_instructions() -> None:
+    """Tell Numba which of LLVM's instructions `prefetch` and `lowest_bit` stand for."""
+    from llvmlite import ir
+    from numba import types
+    from numba.extending import intrinsic, overload
+
+    def emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(builder.gep(values[0], [values[1]]), ir.IntType(8).as_pointer())
+        # For reading, into every level of the cache, as data.
+        arguments = [address, *map(ir.IntType(32), (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), arguments)
+
+    def emit_lowest_bit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    fetch = intrinsic(lambda _, array, index: (types.void(array, types.int64), emit_prefetch))
+    count = intrinsic(lambda _, bits: (types.int64(types.uint64), emit_lowest_bit))
+    overload(prefetch)(lambda array, index: lambda array, index: fetch(array, index))
+    overload(lowest_bit)(lambda bits: lambda bits: count(bits))
 
 
 def _object_code(function: Any) -> bytes | None:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Ints, Mask, string_bytes, strings_at, whole
+from bowspark.arrays import Ints, Mask, check_offsets, string_bytes, strings_at, whole
+from bowspark.compiled import compiled
 from bowspark.errors import InputError
 from bowspark.features.spellings import (
     NO_SPELLINGS,
@@ -31,6 +32,7 @@ from bowspark.text.tokens import Tokens
 if TYPE_CHECKING:
     import pandas
 
+_KEYS_IN_A_SORT = 2**14
 _MOST_CELLS = 2**31 - 1
 _MOST_DENSE_CELLS = 10**8
 _MOST_TERMS_IN_A_TEXT = 4_000_000  # Beside a text of 200 MB, that many take nearly 2 GB.
@@ -162,22 +164,49 @@ def _added_to_row(counts: Counts, row: int, more: pa.Table) -> Counts:
 def count_tokens(tokens: Tokens) -> Counts:
     """Count how often each token occurs in each row.
 
-    Row and token are packed into one integer and sorted, which NumPy does with vector instructions.
-    Each run of equal integers is then one cell of the matrix.
+    A token and the low bits of its row are packed into 32 bits and sorted, which NumPy does with
+    vector instructions. Each run of equal integers is then one cell of the matrix.
     """
-    term_bits = len(tokens.dictionary).bit_length()
-    kind: Any = np.uint32 if len(tokens).bit_length() + term_bits <= 32 else np.uint64
-    row_keys = np.arange(len(tokens) + 1, dtype=kind) << kind(term_bits)
-    keys = np.repeat(row_keys[:-1], tokens.lengths())
-    keys |= tokens.ids.astype(kind)
-    keys.sort()
-    changes = np.ones(len(keys) + 1, bool)
-    np.not_equal(keys[1:], keys[:-1], out=changes[1:-1])
-    runs = np.flatnonzero(changes)
-    columns = keys[runs[:-1]] & kind((1 << term_bits) - 1)
-    offsets = np.searchsorted(runs, tokens.offsets)
-    matrix = sparse_rows(np.diff(runs).astype(np.int32), columns, offsets, len(tokens.dictionary))
+    rows, size, term_bits = len(tokens), len(tokens.ids), len(tokens.dictionary).bit_length()
+    starts, keys = np.ascontiguousarray(tokens.offsets, np.int64), tokens.ids.astype(np.uint32)
+    check_offsets(starts, size)
+    _add_row_bits(rows, starts, term_bits, keys)
+    # Short stretches sort sooner, and none may pass a row at which those bits start over.
+    cuts = np.searchsorted(starts, np.arange(0, starts[-1], _KEYS_IN_A_SORT)).tolist()
+    for first, last in pairwise(sorted({*cuts, *range(0, rows, 2 ** (32 - term_bits)), rows})):
+        keys[starts[first] : starts[last]].sort()
+    offsets, counts = np.zeros(rows + 1, np.int64), np.empty(size, np.int32)
+    cells = _count_runs(rows, starts, term_bits, keys, offsets, counts)
+    matrix = sparse_rows(
+        counts[:cells], keys.view(np.int32)[:cells], offsets, len(tokens.dictionary)
+    )
     return Counts(matrix, tokens.dictionary)
+
+
+@compiled
+def _add_row_bits(rows: int, starts: Ints, term_bits: int, keys: Ints) -> int:
+    for row in range(rows):
+        for place in range(starts[row], starts[row + 1]):
+            keys[place] |= np.uint32(row << term_bits)
+    return rows
+
+
+@compiled
+def _count_runs(
+    rows: int, starts: Ints, term_bits: int, keys: Ints, offsets: Ints, counts: Ints
+) -> int:
+    """Move each run's token to the front of `keys`, note the run's length, and count the runs."""
+    cells = 0
+    for row in range(rows):
+        previous, length = -1, 0
+        for place in range(starts[row], starts[row + 1]):
+            token = keys[place] & ((1 << term_bits) - 1)
+            is_repeated = np.int64(token == previous)
+            cells += 1 - is_repeated
+            previous, length = token, (length & -is_repeated) + 1
+            keys[cells - 1], counts[cells - 1] = token, length
+        offsets[row + 1] = cells
+    return cells
 
 
 def dense_frame(matrix: csr_matrix, terms: pa.Array, index: Any = None) -> "pandas.DataFrame":

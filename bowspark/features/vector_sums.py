@@ -38,12 +38,12 @@ def vector_sums(
     member_offsets, member_rows, weights = checked_cells(members, counts.shape[0])
     if (weights < 0).any():
         raise ValueError("A row's weight is negative.")
-    groups = (members.shape[0], member_offsets, member_rows, np.asarray(weights, np.float64))
+    groups = (member_offsets, member_rows, weights.astype(np.float64))
     # A group has no more sums than it has cells, nor than there are columns.
     room = min(np.diff(counts.indptr)[members.indices].sum(), members.shape[0] * len(columns))
     ends, own_columns = np.zeros(members.shape[0] + 1, np.int64), np.empty(room, np.int32)
     sums, totals = np.empty(room), np.zeros(len(columns))
-    size = _add_up(*rows, *groups, norm, in_norm, totals, ends, own_columns, sums)
+    size = _add_up(*rows, len(ends) - 1, *groups, norm, in_norm, totals, ends, own_columns, sums)
 
     own_columns = own_columns[:size]
     sums = sums[:size] * idf.take(own_columns)

@@ -1,9 +1,10 @@
 """Cut a batch of texts into pieces, at the ASCII bytes that can never be inside a word.
 
-This is the hottest loop, so it is compiled, and has two tricks. One table look-up for each byte
+This is the hottest loop, so it is compiled, and has three tricks. One table look-up for each byte
 lowers ASCII and blanks the separators, which is safe in UTF-8, where no byte of a longer character
-is ASCII. And a piece of up to 16 bytes, as nearly every word is, is hashed and compared as two
-integers. Neither needs a branch that depends on the text, which the processor would mispredict.
+is ASCII. The edges of pieces are found 64 bytes at a time, as the changes in a mask of bits. And a
+piece of up to 16 bytes, as nearly every word is, is hashed and compared as two integers. All three
+avoid branches that depend on the text, which the processor would mispredict.
 """
 
 import string
@@ -14,12 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from bowspark.arrays import Ints, string_bytes, strings_at
-from bowspark.compiled import compiled, helper
+from bowspark.compiled import compiled, helper, lowest_bit
 from bowspark.text.tokens import Tokens
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "_").encode() + bytes(range(128, 256))
 _CHUNK_BYTES = 2**18  # Small enough that every temporary array stays in the processor's cache.
-_KEY_BYTES = 16
+_KEY_BYTES, _MASK_BYTES = 16, 64
+_ONE, _LOW_BITS = np.uint64(1), np.uint64(0x7F7F7F7F7F7F7F7F)
+_TOPS_TO_A_BYTE = np.uint64(0x0002040810204081)  # This factor gathers the top bits of eight bytes.
 _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)  # As masks.
 _ODD_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
@@ -35,7 +38,7 @@ def split_pieces(texts: pa.Array, *, lowercase: bool, keep: str = "") -> Tokens:
     cuts = np.searchsorted(bounds, np.arange(_CHUNK_BYTES, len(data), _CHUNK_BYTES)).tolist()
     for first, last in pairwise(sorted({0, *cuts, len(texts)})):
         size, rows = bounds[last] - bounds[first], last - first
-        blanked, edges = np.empty(size + _KEY_BYTES, np.uint8), np.empty(size + rows + 1, np.int64)
+        blanked, edges = np.empty(size + _MASK_BYTES, np.uint8), np.empty(size + rows + 1, np.int64)
         count = _find_pieces(data, bounds[first:], rows, table, blanked, edges, offsets[first:])
         distinct.number(blanked, edges, ids[offsets[first] :][:count])
     return Tokens(offsets, ids[: offsets[-1]], distinct.strings())
@@ -58,18 +61,34 @@ def _find_pieces(
     `offsets` continues from its first value, by each text's number of pieces.
     """
     found, base = 0, bounds[0]
+    for place in range(bounds[rows] - base):
+        blanked[place] = table[data[base + place]]
     for row in range(rows):
-        was_inside, end = False, bounds[row + 1] - base
-        for place in range(bounds[row] - base, end):
-            byte = table[data[base + place]]
-            blanked[place] = byte
-            edges[found] = place  # The next place overwrites it, unless this is an edge.
-            found += (byte != 0) ^ was_inside
-            was_inside = byte != 0
+        was_inside, end = np.uint64(0), bounds[row + 1] - base
+        for start in range(bounds[row] - base, end, _MASK_BYTES):
+            inside = _not_blank(blanked, start, end - start)
+            changes = inside ^ (inside << _ONE | was_inside)
+            was_inside = inside >> np.uint64(_MASK_BYTES - 1)
+            while changes:
+                edges[found] = start + lowest_bit(changes)
+                changes &= changes - _ONE
+                found += 1
         edges[found] = end
-        found += was_inside
+        found += was_inside != 0
         offsets[row + 1] = offsets[0] + found // 2
     return found // 2
+
+
+@helper
+def _not_blank(blanked: Ints, start: int, count: int) -> np.uint64:
+    """Give a bit for each of up to 64 bytes, which is set unless the byte is zero."""
+    bits = np.uint64(0)
+    for n in range(0, _MASK_BYTES, 8):
+        eight = _eight(blanked, start + n, 8)
+        tops = ((eight & _LOW_BITS) + _LOW_BITS | eight) & ~_LOW_BITS
+        bits |= tops * _TOPS_TO_A_BYTE >> np.uint64(56) << np.uint64(n)
+    beyond = np.uint64(max(_MASK_BYTES - count, 0))
+    return bits << beyond >> beyond
 
 
 class _Dictionary:
