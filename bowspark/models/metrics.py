@@ -93,6 +93,14 @@ class Metrics:
         """The number of rows that got a prediction."""
         return round(self.coverage * self.rows)
 
+    def without_unanswered(self, count: int) -> "Metrics":
+        """Leave out some rows that got neither a prediction nor a probability."""
+        rows, curve = self.rows - count, self.precision_coverage
+        if curve:
+            reach = [round(share * self.rows / rows, 6) for share in curve.reach]
+            curve = replace(curve, reach=reach)
+        return replace(self, rows=rows, coverage=self.answered / rows, precision_coverage=curve)
+
     def commonest_confusions(self, most: int) -> list[tuple[Any, Any, int]]:
         """List the commonest mistakes, each as the true label, the predicted one, and its rows."""
         matrix = np.array(self.confusion or [[0]])

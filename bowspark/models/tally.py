@@ -39,7 +39,8 @@ class PredictedRows:
 
     def mistakes(self, classes: pa.Array) -> tuple[Ints, Ints, Floats]:
         """List the rows that were given a wrong class, that class, and its probability."""
-        wrong = np.flatnonzero(self.labels.class_numbers(classes) != self.found.classes)
+        differs = self.labels.class_numbers(classes) != self.found.classes
+        wrong = np.flatnonzero(differs & ~self.is_blank)
         return wrong, self.found.classes[wrong], self.found.probabilities[wrong]
 
     def tally(self, classifier: Classifier, *, is_group: bool = False) -> "Tally":

@@ -1,5 +1,6 @@
 """The measure step: score a model on labelled rows that it did not train on."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -119,9 +120,12 @@ def score(
     found = counted.total(partial(_scores, model, splitter, trained_texts, top))
     if found is None:
         return Scored()
+    metrics = found.tally.metrics(model.classifier, top)
+    if metrics and (surplus := _surplus_blanks(found.blank, splitter)):
+        metrics = metrics.without_unanswered(surplus)
     return Scored(
         rows=found.census.rows(),
-        metrics=found.tally.metrics(model.classifier, top),
+        metrics=metrics,
         irregular=found.census.irregular(),
         mistakes=found.mistakes.worst,
         texts=found.texts,
@@ -147,6 +151,7 @@ class _Scores(Composite):
     mistakes: Mistakes
     texts: TextSample
     overlap: Overlap | None
+    blank: int  # The measured rows whose text is blank.
 
 
 def _scores(
@@ -174,7 +179,18 @@ def _scores(
         mistakes=Mistakes.of(held, vectors, *wrong, classifier, model.vectorizer),
         texts=TextSample.of(hashes, _MOST_TEST_TEXTS),
         overlap=trained_texts.overlap(hashes) if trained_texts else None,
+        blank=int(held.are_blank().sum()),
     )
+
+
+def _surplus_blanks(blank: int, splitter: Splitter) -> int:
+    """Count the blank texts that are held out beyond the holdout's share of them.
+
+    They all hash alike, so every holdout takes them all, and would understate the coverage. No
+    split could part them alike on every engine, since a table's rows may have nothing else.
+    """
+    share = splitter.share if isinstance(splitter, Holdout) else 1
+    return blank - math.ceil(round(share * blank, 6))
 
 
 def _overlap_notes(training: Batches[pa.Table], tested: TextSample) -> list[str]:

@@ -2,13 +2,16 @@
 
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bowspark as library
 from bowspark.arrays import strings
+from bowspark.features.labels import RowLabels
 from bowspark.features.text_hashes import groups_of, text_hashes
+from bowspark.models.tally import PredictedRows
 from tests.calling import sets
 from tests.lakes import made_up_rows, vectors, write
 
@@ -41,6 +44,36 @@ def test_duplicates_in_capitals_do_not_flatter(bowspark, tmp_path, out):
     result = bowspark.train(write(tmp_path / "d.parquet", rows), out)
     assert result["metrics"]["accuracy"] < 0.62
     assert len({(row["id"] // 3, row["split"]) for row in vectors(out)}) == 600
+
+
+def test_blank_texts_lower_the_coverage_by_their_share(bowspark, tmp_path, out):
+    rows = made_up_rows(300)
+    blanks = [row | {"text": text} for row in rows[:10] for text in (None, "", " \n")]
+    file = write(tmp_path / "d.parquet", rows + blanks)
+    result = bowspark.train(file, out, *sets(gate__min_coverage=0.85))
+    metrics, with_text = result["metrics"], result["rows"]["held_out"] - 30
+    assert metrics["rows"] == with_text + 6
+    assert metrics["coverage"] == with_text / (with_text + 6)
+    assert metrics["precision_coverage"]["reach"][-1] == pytest.approx(metrics["coverage"], 1e-5)
+    assert metrics["coverage"] == pytest.approx(300 / 330, abs=0.03)
+
+
+@pytest.mark.parametrize("holdout", [0.1, 0.5])
+@pytest.mark.parametrize("labels_of", [lambda label: label, lambda label: [label, "all"]])
+def test_held_out_coverage_estimates_that_of_all_rows(holdout, labels_of):
+    rows = [row | {"label": labels_of(row["label"])} for row in made_up_rows(1000)]
+    rows += [row | {"text": ""} for row in rows[:50]]
+    run = library.train(rows, holdout=holdout, vectors=False, report=False)
+    assert library.evaluate(run, rows).metrics.coverage == 1000 / 1050
+    assert run.metrics.coverage == pytest.approx(1000 / 1050, abs=0.015)
+
+
+def test_a_blank_text_is_no_mistake(model):
+    loaded = library.load(model)
+    found = loaded.classifier.predict(loaded.transform([""] * len(loaded.labels)))
+    labels = loaded.classifier.labels
+    rows = PredictedRows(RowLabels(labels), found, np.ones(len(labels), bool))
+    assert rows.mistakes(labels)[0].size == 0
 
 
 @pytest.mark.parametrize(
