@@ -132,6 +132,7 @@ def fit(job: Job, weighed: Weighed, settings: ModelSettings, scratch: Location |
     description = {"name": found.name, **found.details, **decided.description}
     model = Model(weighed.plan.vectorizer, decided.classifier)
     notes = [*_label_notes(survey, settings), *found.notes, *decided.notes]
+    notes += _weight_notes(survey.census)
     return Fitted(model, description, notes, found.naive_bayes)
 
 
@@ -156,6 +157,7 @@ def _fit_several_labels(weighed: Weighed, labels: pa.Array, objective: Objective
         "thresholds": list(classifier.thresholds),
     }
     notes = _label_notes(survey, settings) + several_label_notes(survey.census, len(scored))
+    notes += _weight_notes(survey.census)
     return Fitted(Model(weighed.plan.vectorizer, classifier), description, notes)
 
 
@@ -267,6 +269,17 @@ def training_size(census: Census) -> TrainingSize:
 
 def _validation_shares(census: Census) -> Floats:
     return validation_shares(census.classes()["rows"].to_numpy(), census.class_cells())
+
+
+def _weight_notes(census: Census) -> list[str]:
+    """Point out row weights whose scale alone changes the model, such as prices or shares."""
+    mean = training_size(census).mean_weight
+    if 0.1 <= mean <= 10:
+        return []
+    return [
+        f"The mean row weight is {mean:.3g}, which acts like {'less' if mean > 1 else 'more'} "
+        "smoothing or regularisation, and can cost accuracy. Divide the weights by their mean."
+    ]
 
 
 def _label_notes(survey: Survey, settings: ModelSettings) -> list[str]:

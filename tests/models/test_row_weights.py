@@ -139,7 +139,8 @@ def test_stored_counts_are_reused_only_with_the_same_weights(embedded, weighted,
         ([None, None], "Row a has no weight"),
         ([1, -2], "Row b has the weight -2"),
         ([float("nan"), 1], "Row a has the weight nan"),
-        (["1.5", "heavy"], "is not a number"),
+        (["1.5", "heavy"], "The weight of row b in column 'w'"),
+        (["0,5", "1"], "The weight of row a in column 'w'"),
         ([[1], [2]], "has type list"),
         ([1, 0], "Every training row of class y has a weight of zero"),
     ],
@@ -148,6 +149,12 @@ def test_wrong_weights_are_refused(embedded, tmp_path, out, weights, problem):
     rows = {"id": ["a", "b"], "text": ["tea", "figs"], "label": ["x", "y"], "w": weights}
     file = write(tmp_path / "rows.parquet", **rows)
     assert problem in embedded.refusal("train", file, "--out", out, "--weight-col", "w")
+
+
+@pytest.mark.parametrize(("weight", "is_noted"), [(0.001, True), (2, False), (1000, True)])
+def test_weights_far_from_one_get_a_note(weight, is_noted):
+    notes = library.train(FRAME.assign(trust=weight), **PLAIN).notes
+    assert any("mean row weight" in note for note in notes) == is_noted
 
 
 def test_only_labelled_training_rows_need_a_weight(embedded, tmp_path, out):
