@@ -1,7 +1,7 @@
 """Define the failures that we can explain. Each message gives the cause and the remedy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 _LONGEST_SHOWN_LABEL = 50
@@ -68,4 +68,16 @@ def listing(items: Iterable[object], most: int = 10) -> str:
 
 def brief(label: object) -> str:
     """Show a label in a message, unless it is so long that it may be a misplaced document."""
-    return str(label) if len(str(label)) <= _LONGEST_SHOWN_LABEL else "(a long label)"
+    return visible(label) if len(str(label)) <= _LONGEST_SHOWN_LABEL else "(a long label)"
+
+
+def visible(label: object) -> str:
+    """Quote a label that has outer spaces, which would otherwise look like another label."""
+    text = str(label)
+    return text if text == text.strip() else repr(text)
+
+
+def no_attribute(owner: object, name: str, advice: Mapping[str, str]) -> AttributeError:
+    """Make Python's usual error, with what to write if another library has that name."""
+    message = f"{type(owner).__name__!r} object has no attribute {name!r}"
+    return AttributeError(f"{message}. {advice[name]}" if name in advice else message)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bowspark.cli.terminal import printable, say, table
-from bowspark.errors import brief, listing
+from bowspark.errors import brief, listing, visible
 
 if TYPE_CHECKING:
     from bowspark.commands.audit import AuditResult
@@ -80,11 +80,8 @@ def show_evaluation(result: "Evaluation") -> None:
 
 def show_audit(result: "AuditResult") -> None:
     """Print the first rows of both rankings, and how often the model disagrees with a label."""
-    if result.likely_wrong:
-        rows = [
-            (r.id, _labels(r.label), _labels(r.prediction), f"{r.doubt:.3f}")
-            for r in result.likely_wrong
-        ]
+    if disputed := [row for row in result.likely_wrong if _differ(row.prediction, row.label)]:
+        rows = [(r.id, _labels(r.label), _labels(r.prediction), f"{r.doubt:.3f}") for r in disputed]
         table(("likely wrong", "label", "prediction", "doubt"), rows, left=(0, 1, 2))
         click.echo()
     if result.worth_labelling:
@@ -100,6 +97,13 @@ def show_audit(result: "AuditResult") -> None:
     say("Disagrees", f"with the labels of {result.disagreements:,} rows ({share:.1%})")
     _notes(result)
     say("Output", result.out)
+
+
+def _differ(first: Any, second: Any) -> bool:
+    """Compare two labels, or two lists of them in any order."""
+    if isinstance(first, list) and isinstance(second, list):
+        return set(first) != set(second)
+    return bool(first != second)
 
 
 def show_ingested(result: "IngestResult") -> None:
@@ -320,7 +324,7 @@ def _rows(rows: "RowCounts | WrittenRows", **parts: str) -> str:
         return ", ".join(f"{count:,} {name}" for count, name in counts if count)
 
     split, amiss = counted(parts), counted({"empty": "empty", "invalid_utf8": "with invalid UTF-8"})
-    return f"{rows.read:,} read" + (split and f": {split}") + (amiss and f" ({amiss})")
+    return f"{rows.read:,} read" + (amiss and f" ({amiss})") + (split and f": {split}")
 
 
 def show_metrics(metrics: "Metrics", *, with_confusion: bool) -> None:
@@ -330,7 +334,7 @@ def show_metrics(metrics: "Metrics", *, with_confusion: bool) -> None:
         click.echo(f"The {_MOST_LINES} weakest of {len(classes):,} classes (--json has all):")
         classes = sorted((c for c in classes if c.support), key=lambda c: c.f1)[:_MOST_LINES]
     rows = [
-        (c.label, f"{c.precision:.3f}", f"{c.recall:.3f}", f"{c.f1:.3f}", f"{c.support:,}")
+        (visible(c.label), f"{c.precision:.3f}", f"{c.recall:.3f}", f"{c.f1:.3f}", f"{c.support:,}")
         for c in classes
     ]
     table(("class", "precision", "recall", "F1", "rows"), rows)

@@ -86,7 +86,10 @@ def test_lists_of_one_label_are_audited_as_labels():
 
 
 def test_an_audit_replaces_only_an_audit_of_the_same_input(embedded, untidy, lake, out):
-    assert "likely wrong" in embedded.call("audit", untidy, "--out", out).out
+    shown = embedded.call("audit", untidy, "--out", out).out
+    header, *lines = shown.partition("\n\n")[0].splitlines()
+    assert header.startswith("likely wrong")
+    assert all(line.split()[-3] != line.split()[-2] for line in lines)
     write(untidy / "day=4/part.parquet", made_up_rows(10, seed=1))
     embedded.json("audit", untidy, "--out", out)
     assert len(read(out)) == 315

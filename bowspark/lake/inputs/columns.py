@@ -9,6 +9,7 @@ from typing import Any, Literal
 from bowspark.errors import InputError, listing, suggestion
 from bowspark.features.documents import KEPT, WEIGHT
 from bowspark.lake.inputs.corpus import Source
+from bowspark.lake.inputs.formats.memory import MemoryLayout
 from bowspark.lake.inputs.label_lists import is_list
 from bowspark.lake.inputs.names import (
     LABEL_LIST_NAMES,
@@ -145,9 +146,10 @@ class ColumnChoice:
             self.columns[role] = name = (familiar or candidates)[0]
             self.notes.append(f"Took column {name!r} for the {role}. --{role}-col names another.")
         elif must:
+            several = "one or more" if role == "text" else "one"
             raise InputError(
                 f"The input has no column {role!r}, and it is not plain which to take. Give "
-                f"--{role}-col one of these, by name or by number:{self._shown()}"
+                f"--{role}-col {several} of these, by name or by number:{self._shown()}"
             )
 
     def _text_candidates(self) -> list[str]:
@@ -207,7 +209,10 @@ class ColumnChoice:
             values = (repr(v)[:_LONGEST_SHOWN] for v in self._sample().get(name, ()) if v)
             return f"\n  {number}. {name}: {listing(list(dict.fromkeys(values))[:3])}"
 
-        lines = [line(number, name) for number, name in enumerate(self._numbered[:40], 1)]
+        layouts = (source.layout for source in self._sources)
+        has_our_id = any(isinstance(own, MemoryLayout) and own.is_numbered for own in layouts)
+        names = [name for name in self._numbered if not (has_our_id and name == "id")]
+        lines = [line(number, name) for number, name in enumerate(names[:40], 1)]
         lines += [f"\n  {key}: a partition key" for key in self._every[len(self._data) :]]
         return "".join(lines) + _differing_files(self._sources)
 
