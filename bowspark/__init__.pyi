@@ -851,7 +851,8 @@ def train(
     sample_weight
         How much each text in memory counts. For other input, give `weight_col`.
     test
-        Labelled data of any kind to measure the model on, in place of held-out rows.
+        Labelled data of any kind to measure the model on, in place of held-out rows. It can also
+        be a pair `(X, y)`.
 
     Returns
     -------

@@ -23,12 +23,13 @@ from bowspark.features.in_memory import add_frequencies, count_all, vocabulary_o
 from bowspark.features.language import with_language_of
 from bowspark.features.sums import Sums
 from bowspark.features.vectorizer import Vectorizer
+from bowspark.lake.inputs.row_weights import check_one_weight_a_row
 from bowspark.models.model import Model, Texts
 from bowspark.pipeline.learn import learn_in_memory
 from bowspark.pipeline.request import ready_for_tasks
 from bowspark.settings import Settings
 from bowspark.settings.estimator_parameters import ClassifierParameters, VectorizerParameters
-from bowspark.settings.keywords import refuse_unknown, settings_from_keywords
+from bowspark.settings.keywords import refuse_unknown, settings_from_keywords, warn_of_none
 from bowspark.settings.signatures import (
     Option,
     classifier_options,
@@ -47,19 +48,32 @@ _FOR_ONE_LABEL = (
 
 
 def _taking(options: list[Option]) -> Callable[[type[Estimator]], type[Estimator]]:
-    """Describe an estimator's parameters in its docstring, and have it explain unknown ones."""
+    """Describe an estimator's parameters in its docstring, and have it explain wrong ones."""
+    names = [option.name for option in options]
+
+    def check_none(estimator: Any, given: dict[str, Any]) -> None:
+        if given.keys() != set(names):  # `clone` passes every parameter, chosen or not.
+            warn_of_none(given, estimator.preset, stacklevel=3)
 
     def decorate(kind: type[Estimator]) -> type[Estimator]:
-        store = kind.__init__
+        store, change = kind.__init__, kind.set_params
 
         @wraps(store)
         def initialize(self: Estimator, *positional: Any, **given: Any) -> None:
             if is_classifier(self) and given.keys() & {"multi_label", "target_precision"}:
                 raise InputError(_FOR_ONE_LABEL)
-            refuse_unknown(given, [option.name for option in options])
+            refuse_unknown(given, names)
             store(self, *positional, **given)
+            check_none(self, given)
+
+        @wraps(change)
+        def set_params(self: Estimator, **given: Any) -> Estimator:
+            change(self, **given)
+            check_none(self, given)
+            return self
 
         kind.__init__, kind.__doc__ = initialize, with_options(kind.__doc__, options)
+        kind.set_params = set_params
         return kind
 
     return decorate
@@ -236,7 +250,10 @@ def _single_labels(y: Any) -> NDArray[Any]:
 
 
 def _weights(sample_weight: Any) -> Floats:
-    weights = np.asarray(sample_weight, float)
+    check_one_weight_a_row(sample_weight)
+    weights = np.asarray(sample_weight)
+    if weights.ndim == 1:  # pandas' NA and words become NaN, which is refused below.
+        weights = pd.to_numeric(weights, errors="coerce").astype(float)
     if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("sample_weight must have one number of 0 or more for each text.")
     return weights

@@ -18,12 +18,14 @@ from bowspark.engines.choice import is_table
 from bowspark.engines.driver_files import Stored, read_config
 from bowspark.errors import InputError
 from bowspark.lake.inputs.formats.memory import as_table
+from bowspark.lake.inputs.names import find_name
 from bowspark.lake.inputs.recognition import format_by_name
+from bowspark.lake.inputs.row_weights import check_one_weight_a_row
 from bowspark.lake.partitions import is_partition_folder
 from bowspark.lake.storage import scheme_of
 from bowspark.models.model import Model
 from bowspark.settings import Settings
-from bowspark.settings.keywords import settings_from_keywords
+from bowspark.settings.keywords import settings_from_keywords, warn_of_none
 from bowspark.text.decoding import as_texts
 
 Path = str | os.PathLike[str]
@@ -33,6 +35,7 @@ _STORAGE_URL = re.compile(r"((s3a?|hdfs|gs|abfss|viewfs)://|file:/)\S*")
 
 def settings_of(options: Mapping[str, Any]) -> Settings:
     """Build a call's settings from its keywords."""
+    warn_of_none(options, options.get("preset"), stacklevel=3)
     return settings_from_keywords(options, read_config)
 
 
@@ -76,6 +79,8 @@ def labelled_inputs(
 ) -> tuple[list[Any], dict[str, Any]]:
     """Add separate labels and weights to the data, and give it with the keywords that name them."""
     inputs, options = inputs_of(data), dict(options)
+    if weights is not None:
+        check_one_weight_a_row(weights)
     if isinstance(labels, str | os.PathLike):
         options["labels"], labels = labels, None
     for role, values in {"label": labels, "weight": weights}.items():
@@ -90,6 +95,31 @@ def labelled_inputs(
             raise InputError(f"Give the {role}s themselves or {role}_col, not both.")
         inputs, options[f"{role}_col"] = [_with_column(inputs[0], role, values)], role
     return inputs, options
+
+
+def tested_inputs(test: Any, options: Mapping[str, Any]) -> list[Any]:
+    """List the inputs of `test`, which may also be a pair of texts and their labels."""
+    if not _is_texts_and_labels(test):
+        return inputs_of(test)
+    (texts,) = inputs_of(test[0])
+    if not isinstance(texts, pa.Table):
+        raise InputError("In test=(X, y), X must be texts in memory.")
+    text_col = options.get("text_col")
+    if isinstance(text_col, str) and texts.num_columns == 1:
+        texts = texts.rename_columns([text_col])
+    return [_with_column(texts, options.get("label_col") or "label", test[1])]
+
+
+def refuse_column_as_out(data: Any, out: Path | None, options: Mapping[str, Any]) -> None:
+    """Refuse `train(table, "column")`, which would write a folder and guess the labels."""
+    if not (isinstance(data, pa.Table) and isinstance(out, str) and out in data.column_names):
+        return
+    is_labelled = options.get("label_col") or find_name("label", data.column_names)
+    if not (is_labelled or os.path.lexists(out)):
+        raise InputError(
+            f"The second argument is the output folder, but {out!r} is a column. For the labels, "
+            f"give label_col={out!r}. For a folder of that name, give './{out}'."
+        )
 
 
 def out_and_labels(
@@ -118,6 +148,13 @@ def out_of(out: Path | None, data: Any) -> str:
     return pathlib.Path(folder).as_uri()
 
 
+def _is_texts_and_labels(data: Any) -> bool:
+    """Tell `(X, y)` from two paths, two records or two (text, label) pairs."""
+    if not (isinstance(data, tuple) and len(data) == 2):
+        return False
+    return all(isinstance(part, list) or hasattr(part, "shape") for part in data)
+
+
 def _with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
     if getattr(values, "ndim", 1) == 2:
         if values.shape[1] != 1:
@@ -129,7 +166,7 @@ def _with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
     given = as_table({name: values})[name]
     if len(table) != len(given):
         raise InputError(f"There are {len(table):,} texts but {len(given):,} {name}s.")
-    others = [n for n, own in enumerate(table.column_names) if own.lower() != name]
+    others = [n for n, own in enumerate(table.column_names) if own.lower() != name.lower()]
     return table.select(others).append_column(name, given)
 
 

@@ -10,7 +10,9 @@ from bowspark.api.arguments import (
     labelled_inputs,
     out_and_labels,
     out_of,
+    refuse_column_as_out,
     settings_of,
+    tested_inputs,
 )
 from bowspark.commands import audit as auditing
 from bowspark.commands import train as training
@@ -45,7 +47,8 @@ def train(
     sample_weight
         How much each text in memory counts. For other input, give `weight_col`.
     test
-        Labelled data of any kind to measure the model on, in place of held-out rows.
+        Labelled data of any kind to measure the model on, in place of held-out rows. It can also
+        be a pair `(X, y)`.
 
     Returns
     -------
@@ -61,9 +64,10 @@ def train(
     """
     out, labels = out_and_labels(out, labels)
     inputs, options = labelled_inputs(data, labels, sample_weight, options)
+    refuse_column_as_out(inputs[0], out, options)
     if test is not None and labels is not None and not isinstance(labels, str | os.PathLike):
         del options["label_col"]  # The test data's own column of labels may have another name.
-    tested = () if test is None else inputs_of(test)
+    tested = () if test is None else tested_inputs(test, options)
     return training.train(inputs, out_of(out, data), settings_of(options), Progress(), test=tested)
 
 
@@ -154,4 +158,5 @@ def audit(
     """
     out, labels = out_and_labels(out, labels)
     inputs, options = labelled_inputs(data, labels, sample_weight, options)
+    refuse_column_as_out(inputs[0], out, options)
     return auditing.audit(inputs, out_of(out, data), settings_of(options), Progress())

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bowspark.engines.driver_files import Stored
-from bowspark.errors import ChangedInputError, InputError
+from bowspark.errors import ChangedInputError, InputError, no_attribute
 from bowspark.features.census import RowCounts
 from bowspark.features.counts import dense_frame
 from bowspark.lake.inputs.columns import Wanted
@@ -32,6 +32,13 @@ from bowspark.text.word_rules import with_long_stop_list
 
 _LABELLED = Wanted(label="needed", stores_counts=True)
 _ALL_ROWS = Wanted(label="if there", stores_counts=True)
+_INSTEAD = {
+    **{name: f"Use `model.{name}`." for name in ("predict", "predict_proba", "transform")},
+    "accuracy": "Use `metrics.accuracy`.",
+    "classes_": "Use `labels`.",
+    "save": "Give `train` a folder as out=, or use bowspark.export_model(result, FOLDER).",
+    "score": "Use `metrics.score`, or bowspark.evaluate(result, X, y).",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +74,11 @@ class TrainResult(Shown, Stored, Timed):
     def __fspath__(self) -> str:
         """Let a result stand wherever a model's folder can."""
         return self.run
+
+    if not TYPE_CHECKING:  # A type checker would accept every name.
+
+        def __getattr__(self, name: str) -> Any:
+            raise no_attribute(self, name, _INSTEAD)
 
     @property
     def model(self) -> Model:

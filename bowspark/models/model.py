@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats
-from bowspark.errors import InputError
+from bowspark.errors import InputError, no_attribute
 from bowspark.features.counts import Counts, count_terms, dense_frame
 from bowspark.features.in_memory import count_all
 from bowspark.features.single_text import SingleText
@@ -34,6 +34,14 @@ if TYPE_CHECKING:
 _SHORT_TEXT = 20_000
 # A list or a column of texts, or a table or records with the model's text columns.
 Texts = Iterable[Any]
+_INSTEAD = {
+    "classes_": "Use `labels`.",
+    "coef_": "Use `class_words()` or `explain(text)`.",
+    "fit": "Use bowspark.train(X, y), or bowspark.sklearn.TextClassifier.",
+    "get_feature_names_out": "Use `vocabulary`.",
+    "save": "Use bowspark.export_model(model, FOLDER), or pickle it.",
+    "score": "Use bowspark.evaluate(model, X, y).",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,6 +174,11 @@ class Model:
     @cached_property
     def _labels(self) -> list[Any]:
         return self.labels
+
+    if not TYPE_CHECKING:  # A type checker would accept every name.
+
+        def __getattr__(self, name: str) -> Any:
+            raise no_attribute(self, name, _INSTEAD)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))

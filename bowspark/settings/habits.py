@@ -102,6 +102,11 @@ ADVICE = {
     "n_features": "To hash the terms, give hash_buckets. To keep the commonest, give max_terms.",
     "num_topics": "Give count.",
     "verbose": "For progress, give logging.basicConfig(level=logging.INFO) before the call.",
+    "scoring": 'Give metric, as in metric="macro_f1".',
+    "cv": "The folds are chosen by the size of the data. For your own, give "
+    "bowspark.sklearn.TextClassifier to cross_val_score.",
+    "stratify": "Rows are held out by a hash of their text, so each class gives about its share. "
+    "For a split of your own, give test=(X_test, y_test).",
     "y": "Give the labels as labels=y.",
     "sample_weight": "Give it to `train`, `audit` or `TextClassifier.fit`.",
 }

@@ -1,12 +1,13 @@
 """Read settings from Python's keyword arguments."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from bowspark.errors import InputError, suggestion
 from bowspark.settings.habits import ADVICE, HABITS, classifier_habits, settings_of_habits
-from bowspark.settings.loading import ReadFile, load_settings, read_local_file, with_values
+from bowspark.settings.loading import PRESETS, ReadFile, load_settings, read_local_file, with_values
 from bowspark.settings.schema import KINDS, Settings
 from bowspark.settings.values import plain
 
@@ -40,6 +41,21 @@ def settings_from_keywords(
     later = classifier_habits(given, settings)
     settings = replace(settings, given=settings.given | {*later}, direct=settings.direct | {*later})
     return with_values(settings, later)
+
+
+def warn_of_none(keywords: Mapping[str, Any], preset: object, stacklevel: int) -> None:
+    """Warn where None keeps something on that it turns off in scikit-learn.
+
+    `stacklevel` is what the caller would give to `warnings.warn`.
+    """
+    of_preset = PRESETS.get(str(preset), {})
+    for name in ("stop_words", "norm"):
+        if name in keywords and keywords[name] is None and of_preset.get(KEYWORDS[name]) != "none":
+            warnings.warn(
+                f"{name}=None means bowspark's default, and does not turn it off as in "
+                f'scikit-learn. For that, give {name}="none". For the default, leave it out.',
+                stacklevel=stacklevel + 1,
+            )
 
 
 def refuse_unknown(names: Iterable[str], known: list[str]) -> None:

@@ -33,7 +33,10 @@ def texts_in(data: Any, wanted: Sequence[str]) -> pa.Array:
     if len(names) == 1 and len(wanted) <= 1:
         return as_texts(data[names[0]])
     if not wanted:
-        raise InputError(f"Expected one column of texts, but got {len(names)}. Pick one.")
+        raise InputError(
+            f"Expected one column of texts, but got {len(names)}. Pick one. To join several, name "
+            "them in the text_col of `train` or `TextClassifier`."
+        )
     raise InputError(
         f"The model reads its text from {listing(wanted)}, but the table has {listing(names)}. "
         "Rename the columns, or give the texts as a list."

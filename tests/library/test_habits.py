@@ -5,11 +5,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import bowspark
 from bowspark import InputError
 from bowspark.settings.keywords import settings_from_keywords
+from bowspark.sklearn import TextClassifier, TextVectorizer
 from tests.calling import sets
 from tests.lakes import assert_close, made_up_rows
 
@@ -38,6 +40,50 @@ def test_the_test_data_may_name_its_labels_otherwise():
     assert run.metrics.rows == 300
 
 
+def test_the_test_data_may_be_texts_and_labels():
+    assert bowspark.train(X, Y, test=(X[:50], list(Y[:50]))).metrics.rows == 50
+    renamed = FRAME.rename(columns={"label": "Queue"})
+    assert bowspark.train(renamed, label_col="Queue", test=(X[:2], Y[:2])).metrics.rows == 2
+    mail = {"subject": X, "queue": Y}
+    assert bowspark.train(mail, text_col="subject", test=(list(X[:3]), Y[:3])).metrics.rows == 3
+    assert bowspark.train(X, Y, test=((X[0], Y[0]), (X[1], Y[1]))).metrics.rows == 2
+
+
+def test_an_attribute_of_scikit_learn_says_what_to_use():
+    run = bowspark.train(X, Y)
+    with pytest.raises(AttributeError, match=r"Use `model\.predict`"):
+        run.predict(X)
+    with pytest.raises(AttributeError, match=r"bowspark\.evaluate"):
+        run.model.score(X, Y)
+
+
+@pytest.mark.parametrize("name", ["stop_words", "norm"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda given: bowspark.vectorize(["green tea"], **given),
+        lambda given: TextVectorizer(**given),
+        lambda given: TextClassifier().set_params(**given),  # As a grid search does.
+    ],
+)
+def test_none_that_would_turn_something_off_gets_a_warning(call, name):
+    with pytest.warns(UserWarning, match=f'give {name}="none"') as caught:
+        call({name: None})
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+def test_none_that_misleads_nobody_gets_no_warning():
+    for estimator in (TextVectorizer(), TextClassifier()):
+        clone(estimator).set_params(**estimator.get_params())
+    TextVectorizer(preset="sklearn", stop_words=None, min_docs=None)
+
+
+def test_a_note_shows_the_outer_spaces_of_a_label():
+    run = bowspark.train([*X, "tides"], [*Y, "sailing "], holdout=0)
+    assert any(note.endswith(": 'sailing '.") for note in run.notes)
+
+
 def test_evaluate_and_weights_take_arrays_too(model):
     assert bowspark.evaluate(model, X, Y).metrics == bowspark.evaluate(model, FRAME).metrics
     weights = np.arange(300) % 4
@@ -55,6 +101,11 @@ def test_evaluate_and_weights_take_arrays_too(model):
         (lambda: bowspark.train("reviews.csv", Y), "name their column with label_col"),
         (lambda: bowspark.train(X, np.eye(300)), "indicator matrix"),
         (lambda: bowspark.train(np.ones((300, 4)), Y), "one column of texts"),
+        (lambda: bowspark.train(X, Y, sample_weight="balanced"), "give class_weights"),
+        (lambda: bowspark.train(X, Y, sample_weight={"sailing": 2}), "give class_weights"),
+        (lambda: bowspark.train(X, Y, scoring="f1_macro"), "Give metric"),
+        (lambda: bowspark.train({"text": X, "queue": Y}, "queue"), "label_col='queue'"),
+        (lambda: bowspark.train({"a": X, "b": X}, Y), r"(?s)one or more of these.*3\. label$"),
         (lambda: bowspark.predict("model", "win a prize"), "put it in a list"),
         (lambda: bowspark.predict(["win a prize"], "model"), "first argument must be a model"),
     ],

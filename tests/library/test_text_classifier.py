@@ -149,7 +149,9 @@ def test_several_labels_go_through_one_against_the_rest():
         (lambda: TextClassifier().fit(["tea", "figs"], ["x", " "]), "blank"),
         (lambda: TextClassifier().fit(X, Y[:3]), "300 texts, 3 labels"),
         (lambda: TextClassifier().fit(X, Y, -np.ones(300)), "0 or more"),
-        (lambda: TextClassifier().fit(FRAME, Y), "one column of texts"),
+        (lambda: TextClassifier().fit(FRAME, Y), "one column of texts.*text_col"),
+        (lambda: TextClassifier().fit(FRAME["text"], Y, "balanced"), "give class_weights"),
+        (lambda: TextClassifier().fit(["tea", "figs"], [0, 1], [1, pd.NA]), "one number of 0"),
     ],
 )
 def test_refusals(call, words):
