@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import STRING, Floats, Ints, Mask, as_mask, offsets_of
+from bowspark.arrays import STRING, Floats, Ints, Mask, as_mask
+from bowspark.compiled import compiled, helper
 from bowspark.errors import InputError
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.weighting import inverse_document_frequency
@@ -51,12 +52,13 @@ class KeywordFinder:
     def find(self, known: csr_matrix, stemmed: Stemmed | None, top: int) -> Keywords:
         """Find up to `top` keywords for each row of counts in the vocabulary's columns."""
         weights = self.vectorizer.values(known) * self.is_allowed.take(known.indices)
-        cells, rows = _largest_in_rows(weights, known.indptr, top)
-        columns, numbers = np.unique(known.indices[cells], return_inverse=True)
-        terms = self.vectorizer.vocabulary.terms.take(columns)
-        words = _spelled(terms, numbers, rows, stemmed) if stemmed else terms.take(numbers)
-        offsets = offsets_of(np.bincount(rows, minlength=known.shape[0]))
-        return Keywords(offsets, words, weights[cells])
+        cells, offsets = _largest_in_rows(weights, known.indptr, top)
+        columns = pa.array(known.indices[cells]).dictionary_encode()
+        terms = self.vectorizer.vocabulary.terms.take(columns.dictionary)
+        if stemmed is None:
+            return Keywords(offsets, terms.take(columns.indices), weights[cells])
+        stems = Tokens.from_lists(pc.split_pattern(terms, " ")).take(columns.indices.to_numpy())
+        return Keywords(offsets, _spelled(stems, offsets, stemmed), weights[cells])
 
 
 def _can_be_keywords(terms: pa.Array, settings: TextSettings) -> Mask:
@@ -71,40 +73,112 @@ def _can_be_keywords(terms: pa.Array, settings: TextSettings) -> Mask:
 
 
 def _largest_in_rows(weights: Floats, offsets: Ints, top: int) -> tuple[Ints, Ints]:
-    """Find each row's `top` cells above zero, the largest first, and the row of each.
+    """Find each row's `top` cells above zero, the largest first, and the offsets of the rows."""
+    rows, top = len(offsets) - 1, min(top, len(weights))
+    cells = np.empty(min(rows * top, len(weights)), np.int64)
+    new_offsets = np.zeros(rows + 1, np.int64)
+    count = _select(weights, offsets.astype(np.int64), rows, top, cells, new_offsets)
+    return cells[:count], new_offsets
 
-    Positive floats sort as their bits do. So one fast sort of integers, with the row in the high
-    half, gives each row's cut-off, and only the cells that reach it need an exact order.
+
+@compiled
+def _select(
+    weights: Floats, offsets: Ints, rows: int, top: int, cells: Ints, new_offsets: Ints
+) -> int:
+    """Keep each row's best cells in a heap with the worst at its root, and then sort that heap."""
+    root = 0
+    for row in range(rows):
+        size, least = 0, 0.0
+        for cell in range(offsets[row], offsets[row + 1]):
+            if weights[cell] > least:
+                if size < top:
+                    _rise(weights, cells, root, size, cell)
+                    size += 1
+                else:
+                    _sink(weights, cells, root, size, cell)
+                if size == top:
+                    least = weights[cells[root]]
+        for last in range(size - 1, 0, -1):
+            worst = cells[root]
+            _sink(weights, cells, root, last, cells[root + last])
+            cells[root + last] = worst
+        root += size
+        new_offsets[row + 1] = root
+    return root
+
+
+@helper
+def _is_worse(weights: Floats, cell: int, other: int) -> bool:
+    """Compare two cells. Of equal weights, the earlier is the better."""
+    return (weights[cell] < weights[other]) | ((weights[cell] == weights[other]) & (cell > other))
+
+
+@helper
+def _rise(weights: Floats, cells: Ints, root: int, size: int, cell: int) -> None:
+    """Add a cell to the heap of this size that begins at `root`."""
+    place = size
+    while place and _is_worse(weights, cell, cells[root + ((place - 1) >> 1)]):
+        parent = (place - 1) >> 1
+        cells[root + place], place = cells[root + parent], parent
+    cells[root + place] = cell
+
+
+@helper
+def _sink(weights: Floats, cells: Ints, root: int, size: int, cell: int) -> None:
+    """Replace the worst cell of that heap by this one."""
+    place = 0
+    while 2 * place + 1 < size:
+        left, right = 2 * place + 1, min(2 * place + 2, size - 1)
+        child = right if _is_worse(weights, cells[root + right], cells[root + left]) else left
+        if _is_worse(weights, cell, cells[root + child]):
+            break
+        cells[root + place], place = cells[root + child], child
+    cells[root + place] = cell
+
+
+def _spelled(terms: Tokens, offsets: Ints, stemmed: Stemmed) -> pa.Array:
+    """Spell each term with the first word of its row that gave each of its stems.
+
+    `terms` has the stems of each term, and `offsets` divides the terms among the rows.
     """
-    lengths = np.diff(offsets)
-    rows = np.repeat(np.arange(len(lengths)), lengths)
-    keys = rows << 32 | np.maximum(weights, 0).astype(np.float32).view(np.int32)
-    cut_offs = np.append(np.sort(keys), 0)[np.maximum(offsets[1:] - top, offsets[:-1])]
-    cells = np.flatnonzero((keys >= np.repeat(cut_offs, lengths)) & (weights > 0))
-    cells = cells[np.lexsort((-weights[cells], rows[cells]))]
-    rows = rows[cells]
-    ranks = np.arange(len(rows)) - offsets_of(np.bincount(rows))[rows]
-    return cells[ranks < top], rows[ranks < top]
-
-
-def _spelled(terms: pa.Array, numbers: Ints, rows: Ints, stemmed: Stemmed) -> pa.Array:
-    """Spell term `numbers[n]` with the first word of row `rows[n]` that gave each of its stems."""
-    stems = Tokens.from_lists(pc.split_pattern(terms, " ")).take(numbers)
-    width = len(stems.dictionary)
-    wanted, places = np.unique(
-        np.repeat(rows, stems.lengths()) * width + stems.ids, return_inverse=True
+    words, count = stemmed.words.pieces.expanded(stemmed.words.of_pieces), len(terms.dictionary)
+    stem_of_word = pc.index_in(stemmed.terms, terms.dictionary).fill_null(count).to_numpy()
+    names = np.empty(len(terms.ids), np.int32)
+    _first_words(
+        *(len(words), words.offsets, words.ids, stem_of_word, terms.offsets[offsets], terms.ids),
+        *(len(words.dictionary), np.empty(count + 1, np.int32), names),
     )
-    words = stemmed.words.pieces.expanded(stemmed.words.of_pieces)
-    stem_numbers = pc.index_in(stemmed.terms, stems.dictionary).fill_null(-1).to_numpy()[words.ids]
-    useful = np.flatnonzero(stem_numbers >= 0)
-    keys = np.repeat(np.arange(len(words)), words.lengths())[useful] * width + stem_numbers[useful]
-    nearest = np.searchsorted(wanted, keys)
-    hits = np.flatnonzero(np.append(wanted, -1)[nearest] == keys)
-    found, firsts = np.unique(nearest[hits], return_index=True)
-    # A stem that comes only late in a very long text stands for itself.
-    names = len(words.dictionary) + wanted % max(width, 1)
-    names[found] = words.ids[useful[hits[firsts]]]
-    spelled = pa.concat_arrays([words.dictionary, stems.dictionary]).take(names[places])
+    spelled = pa.concat_arrays([words.dictionary, terms.dictionary]).take(names)
+    if len(spelled) == len(terms):  # Each term is one word.
+        return spelled
     return pc.binary_join(
-        pa.LargeListArray.from_arrays(stems.offsets, spelled), pa.scalar(" ", STRING)
+        pa.LargeListArray.from_arrays(terms.offsets, spelled), pa.scalar(" ", STRING)
     )
+
+
+@compiled
+def _first_words(
+    rows: int,
+    word_offsets: Ints,
+    words: Ints,
+    stem_of_word: Ints,
+    stem_offsets: Ints,
+    stems: Ints,
+    word_count: int,
+    firsts: Ints,
+    names: Ints,
+) -> int:
+    """Name each of a row's `stems` by its first word there. `firsts` is scratch space by stem.
+
+    A stem that comes only late in a very long text has no word. It is named by its own number,
+    counted on from `word_count`.
+    """
+    for row in range(rows):
+        for place in range(stem_offsets[row], stem_offsets[row + 1]):
+            firsts[stems[place]] = word_count + stems[place]
+        # Going backwards, the first word is written last, so no word needs a test.
+        for place in range(word_offsets[row + 1] - 1, word_offsets[row] - 1, -1):
+            firsts[stem_of_word[words[place]]] = words[place]
+        for place in range(stem_offsets[row], stem_offsets[row + 1]):
+            names[place] = firsts[stems[place]]
+    return rows
