@@ -40,23 +40,26 @@ _JOBS = (
 )
 _WITHOUT_MODEL = ("train", "vectorize", "audit", "terms", "ingest")
 _WITHOUT_OUT = ("evaluate", "terms", "search")
+# spark-submit changes only how Spark starts, so a few commands show what it costs.
+_SUBMITTED = (_Job("train"), _Job("predict"), _Job("ingest"))
 
 
 def interfaces_table(bench: Bench, repeats: int) -> Table:
     yield ["Seconds: small, large", *_INTERFACES]
     yield ["---", *["--:"] * len(_INTERFACES)]
-    inputs = {"small": bench.corpus("reuters8"), "large": bench.lake(250)}
+    inputs = {"small": bench.corpus("reuters8"), "large": bench.lake(100)}
     for size, data in inputs.items():
         measure([*BOWSPARK, "train", data, "--out", bench.fresh(f"{size}-model"), *EMBEDDED])
     for job in _JOBS:
+        interfaces = _INTERFACES if job in _SUBMITTED else _INTERFACES[:-1]
         calls = [
             partial(_call, bench, interface, job, bench.work / f"{size}-model", data)
-            for interface in _INTERFACES
+            for interface in interfaces
             for size, data in inputs.items()
         ]
         seconds = [f"{run.seconds:.1f}" for run in medians(calls, repeats)]
         pairs = map(", ".join, zip(seconds[::2], seconds[1::2], strict=True))
-        yield [f"`{' '.join([job.name, *job.options])}`", *pairs]
+        yield [f"`{' '.join([job.name, *job.options])}`", *pairs, *[""] * (job not in _SUBMITTED)]
     for size, data in inputs.items():  # A second run, to compare with the first.
         again = ("--out", bench.work / f"{size}-model", "--set", "vocabulary.min_docs=3")
         measure([*BOWSPARK, "train", data, *again, *EMBEDDED])
