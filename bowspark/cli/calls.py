@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bowspark.cli.imports import import_libraries
 from bowspark.cli.terminal import printable
 from bowspark.errors import BowsparkError, InputError, without_secrets
 from bowspark.progress import Progress
@@ -97,6 +98,7 @@ class Call:
         )
         attempt.spark = settings.spark
         refuse_unused(settings, command)
+        import_libraries()
         return cls(settings, options["as_json"])
 
     def run(self, work: Callable[[Progress], Any], show: Callable[[Any], None]) -> Any:
