@@ -37,24 +37,24 @@ def groups_of(hashes: Ints) -> Ints:
     return (hashes >> _EXACT_BITS).astype(np.int64)
 
 
-def exact_hashes(texts: pa.Array) -> Ints:
+def exact_hashes(texts: pa.Array, seed: int = 0) -> Ints:
     """Hash each text byte for byte. Runs of format version 1 chose their holdout by this alone."""
     offsets, data = string_bytes(texts)
     hashes = np.empty(len(texts), np.uint64)
-    _murmur_hashes(np.frombuffer(data, np.uint8), offsets, len(texts), hashes)
+    _murmur_hashes(np.frombuffer(data, np.uint8), offsets, len(texts), seed, hashes)
     return hashes
 
 
 @compiled
-def _murmur_hashes(data: Ints, offsets: Ints, rows: int, hashes: Ints) -> int:
-    """Compute the first half of each text's MurmurHash3 (x64, 128 bits, seed 0).
+def _murmur_hashes(data: Ints, offsets: Ints, rows: int, seed: int, hashes: Ints) -> int:
+    """Compute the first half of each text's MurmurHash3 (x64, 128 bits).
 
     The `mmh3` package gives the same, but needs a Python object and a call for each text.
     """
     for row in range(rows):
         start, end = offsets[row], offsets[row + 1]
         rest = end - (end - start) % 16
-        low = high = np.uint64(0)
+        low = high = np.uint64(seed)
         for block in range(start, rest, 16):
             low ^= _rotated(_integer(data, block, 8) * _MURMUR[0], 31) * _MURMUR[1]
             low = (_rotated(low, 27) + high) * np.uint64(5) + np.uint64(0x52DCE729)

@@ -1,6 +1,8 @@
 """Delimited text and spreadsheets as people have them are read rightly, or refused by the line."""
 
+import csv
 import io
+import random
 from collections import Counter
 from itertools import pairwise
 
@@ -12,6 +14,7 @@ import pytest
 import bowspark as library
 from bowspark.errors import InputError
 from bowspark.lake.inputs.formats import text_files
+from bowspark.lake.inputs.formats.dialects import Dialect, Split
 from bowspark.lake.inputs.layout import DamageError, Share
 from bowspark.lake.inputs.recognition import find_layout
 from bowspark.settings import InputSettings
@@ -299,3 +302,23 @@ def test_line_ends_of_every_kind_keep_their_row_numbers(embedded, tmp_path, out)
     assert [(row["id"][-1], row["text"]) for row in read(out)] == list(
         zip("3567", "abcd", strict=True)
     )
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_regular_rows_are_cut_into_the_cells_that_were_written(quoting, width):
+    rng, parts = random.Random(width), ['"', '""', ",", "\n", "\\", "é", " ", "tea " * 200]
+    rows = [
+        ["".join(rng.choices(parts, k=rng.randrange(5))) for _ in range(width)] for _ in range(300)
+    ]
+    csv.writer(text := io.StringIO(), quoting=quoting, lineterminator="\n").writerows(rows)
+    split = Split(f'{text.getvalue()}"an unfinished, ""row""\n'.encode(), Dialect(","))
+    columns = [column.to_pylist() for column in split.regular_columns(width)]
+    assert list(map(list, zip(*columns, strict=True))) == rows
+
+
+@pytest.mark.parametrize("odd", ["a\n", "a,b,c\n", "\n", 'a 27",b\n', '"a"b,c\n', '"a\\"",b\n'])
+def test_an_irregular_row_leaves_its_chunk_to_the_parser(odd):
+    regular, dialect = f'"{"tea " * 200}",good\n', Dialect(",", escape="\\")
+    assert Split(regular.encode(), dialect).regular_columns(2)
+    assert Split((regular + odd + regular).encode(), dialect).regular_columns(2) is None

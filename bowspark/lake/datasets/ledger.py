@@ -8,10 +8,8 @@ another name.
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Literal
 
-import mmh3
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,6 +17,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from bowspark.arrays import Ints, Mask, equal_slices, whole
+from bowspark.features.text_hashes import exact_hashes
 
 Hashes = NDArray[np.uint64]
 Kind = Literal["file", "document", "table", "frame"]
@@ -180,9 +179,7 @@ def file_identity(real_path: object) -> str:
 
 def hashes(values: pa.Array | pa.ChunkedArray) -> Hashes:
     """Hash each value as text. Ledgers hold the results, so they must never change."""
-    encoded = _as_bytes(values).to_numpy(zero_copy_only=False)
-    seeded = map(mmh3.mmh3_x64_128_digest, encoded, repeat(1))  # With seed 0, "" would give zero.
-    return np.fromiter(seeded, "S16", len(encoded)).view("<u8")[::2]
+    return exact_hashes(_as_bytes(values), seed=1)  # With seed 0, "" would give zero.
 
 
 def are_among(values: Hashes, ordered: Hashes) -> Mask:

@@ -151,13 +151,16 @@ def _emptied(file: IO[bytes]) -> bytes:
 
 def _parse(split: Split, width: int) -> tuple[pa.RecordBatch, list[tuple[int, list[str]]]]:
     """Parse a chunk into the rows that have the right width, and the others by their numbers."""
+    names = [str(n) for n in range(width)]
+    if columns := split.regular_columns(width):
+        return pa.record_batch(columns, names), []
     dialect, odd = split.dialect, []
 
     def keep(row: pyarrow.csv.InvalidRow) -> str:
         odd.append((row.number, next(dialect.rows(row.text), [])))
         return "skip"
 
-    content, names = split.normalized(), [str(n) for n in range(width)]
+    content = split.normalized()
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),

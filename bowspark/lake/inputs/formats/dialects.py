@@ -1,9 +1,11 @@
 """Find the quoted cells and the rows of delimited text, as one dialect reads it.
 
-Arrow parses the cells, but it forgives any misuse of quotes and does not say where a row ends.
-`Split` finds both from the positions of a few characters, without a loop over the rows.
+Arrow's parser forgives any misuse of quotes and does not say where a row ends. `Split` finds both
+from the positions of a few characters, without a loop over the rows. Where all rows are regular,
+those positions give the cells too.
 """
 
+import codecs
 import csv
 import io
 import re
@@ -14,12 +16,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from bowspark.arrays import Ints, Mask
+from bowspark.arrays import Ints, Mask, string_bytes, strings_at
 from bowspark.lake.inputs.formats.text_files import MOST_ROW_CHARACTERS
+from bowspark.text.byte_search import byte_positions, positions_in_ranges
 
 HELD_RETURN = "\ufdd0"  # Unicode reserves this character for a program's inner use.
 _MASK = 0xFF  # This byte is never part of UTF-8.
+_LEAST_PIECE_BYTES = 32  # Where cells are shorter on average, a parser is faster than cutting.
 
 
 @dataclass(frozen=True)
@@ -71,19 +76,19 @@ class Split:
         self.end = self._end_of_rows()
 
     @cached_property
-    def _line_ends(self) -> Ints:
-        """The position of each line feed in the finished rows that is not escaped."""
-        return self._positions("\n", self.end)
+    def _borders(self) -> Ints:
+        """The position of each delimiter or line feed that ends a cell of the finished rows."""
+        starts, stops = np.append(0, self.closes + 1), np.append(self.opens, self.end)
+        either = f"{self.dialect.delimiter}\n".encode()
+        return positions_in_ranges(self._bytes[: self.end], starts, stops, either)
 
     @cached_property
     def row_ends(self) -> Ints:
         """The position of each line feed that ends a row."""
-        return self._line_ends[~self._is_quoted(self._line_ends)]
+        return self._borders[self._bytes[self._borders] == ord("\n")]
 
     def line_at(self, position: int) -> int:
         """Count the lines that end before this position."""
-        if position <= self.end:
-            return int(np.searchsorted(self._line_ends, position))
         return int(np.count_nonzero(self._bytes[:position] == ord("\n")))
 
     @cached_property
@@ -112,7 +117,7 @@ class Split:
 
     def spans_lines(self) -> Mask:
         """Tell for each quoted cell whether it holds a line break, or else is never closed."""
-        ends = self._line_ends
+        ends = self._positions("\n", self.end)
         has_break = np.searchsorted(ends, self.closes) > np.searchsorted(ends, self.opens)
         return has_break | (self.closes == len(self.text))
 
@@ -172,14 +177,42 @@ class Split:
         literal = np.setdiff1d(np.flatnonzero(content == escape), self.escapes(), True)
         return np.insert(content, literal, escape).tobytes() if len(literal) else rows
 
+    def regular_columns(self, width: int) -> list[pa.Array] | None:
+        """Cut the finished rows into columns, or return None if a parser has to do it.
+
+        The text is viewed as the pieces between the bytes that belong to no cell: borders, outer
+        quotes, and one of each doubled quote. One copy then lays the pieces out column by column.
+        """
+        if not self._is_regular(width):
+            return None
+        cuts = np.concatenate([self._borders, self.opens, self._quotes[1::2]])
+        if len(cuts) * _LEAST_PIECE_BYTES > self.end:
+            return None
+        cuts = np.sort(cuts[cuts < self.end])
+        ends_cell = self._is_border(self._bytes[cuts])
+        order = np.argsort((np.cumsum(ends_cell) - ends_cell) % width, kind="stable")
+        pieces_and_cuts = strings_at(np.append(0, np.column_stack([cuts, cuts + 1])), self.text)
+        offsets, content = string_bytes(pieces_and_cuts.take(2 * order))
+        offsets = np.append(0, offsets[1:][ends_cell[order]]).astype(np.int32)
+        buffers, rows = (pa.py_buffer(offsets), pa.py_buffer(content)), len(self.row_ends)
+        cells = pa.StringArray.from_buffers(width * rows, *buffers)
+        return [cells.slice(column * rows, rows) for column in range(width)]
+
+    def _is_regular(self, width: int) -> bool:
+        """Tell whether each row has this many cells, and nothing but quotes around whole cells."""
+        if self.dialect.skips_spaces or self._masked is not self.text or self.stray_quotes:
+            return False
+        if self.text.startswith(codecs.BOM_UTF8) or self.is_broken.any():
+            return False
+        return bool((self._row_delimiters() == width - 1).all())
+
     def rows(self) -> Iterator[list[str]]:
         """Parse the finished rows one by one, as a sample from which to work out the layout."""
         return self.dialect.rows(str(self.normalized(), "utf-8").replace(HELD_RETURN, " "))
 
     @cached_property
     def _delimiters(self) -> Ints:
-        every = self._positions(self.dialect.delimiter, self.end)
-        return every[~self._is_quoted(every)]
+        return self._borders[self._bytes[self._borders] != ord("\n")]
 
     def _end_of_rows(self) -> int:
         """Find the length of the text without any unfinished last row."""
@@ -197,7 +230,7 @@ class Split:
     def _positions(self, character: str, stop: int | None = None) -> Ints:
         if not character or character.encode() not in self._masked:
             return np.zeros(0, int)
-        return np.flatnonzero(self._bytes[:stop] == ord(character))
+        return byte_positions(self._bytes[:stop], ord(character))
 
     def _is_border(self, characters: Ints) -> Mask:
         return (characters == ord(self.dialect.delimiter)) | (characters == ord("\n"))
