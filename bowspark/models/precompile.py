@@ -4,14 +4,17 @@ An executor unpacks the package anew for each application, and would compile the
 `scripts/package` runs this module in the copy that it packs.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from bowspark.arrays import strings
 from bowspark.compiled import loaded_files
-from bowspark.features.counts import Counts, count_terms
+from bowspark.features.counts import Counts, count_terms, count_with_words
 from bowspark.features.frequencies import frequency_sums, frequency_table, in_buckets
 from bowspark.features.in_memory import fit_vocabulary
+from bowspark.features.keywords import KeywordFinder
 from bowspark.features.text_hashes import text_hashes
 from bowspark.features.vector_sums import vector_sums
 from bowspark.features.vectorizer import Vectorizer
@@ -21,8 +24,10 @@ from bowspark.models.lda import topic_mixes
 from bowspark.models.linear import LinearScorer
 from bowspark.models.solvers import Problem, fit_linear
 from bowspark.settings import ModelSettings, Settings, TextSettings, WeightingSettings
+from bowspark.text.byte_search import byte_positions, positions_in_ranges
 
 _TEXTS = strings(["Sailors watched tides turning, reefed sails, rounded capes, ate crêpes."] * 2)
+_ENGLISH = TextSettings(language="english")
 _CLASSES = one_hot(np.arange(2), 2)
 _COUNT_TYPES = (np.uint8, np.uint16, np.int32)  # A block keeps its counts in the narrowest.
 
@@ -56,10 +61,14 @@ def run_every_loop() -> None:
     topic_mixes(np.ones((2, len(counts.terms))), counts.matrix)
     leaf = np.array([-1])
     ForestScorer.of([Tree(leaf, np.zeros(1), leaf, leaf, np.ones((1, 2)))]).scores(vectors)
+    finder = KeywordFinder.of(replace(vectorizer, text=_ENGLISH))
+    finder.find(vectorizer.vocabulary.project(counts), count_with_words(_TEXTS, _ENGLISH)[1], 1)
+    text = np.zeros(1, np.uint8)
+    positions_in_ranges(text, byte_positions(text, 0), np.ones(1, np.int64), b",\n")
 
 
 def _fitted(settings: Settings) -> tuple[Counts, Vectorizer]:
-    counts = count_terms(_TEXTS, TextSettings(language="english"))
+    counts = count_terms(_TEXTS, _ENGLISH)
     return counts, Vectorizer.fit(fit_vocabulary([counts], settings.vocabulary), settings)
 
 

@@ -179,7 +179,8 @@ def file_identity(real_path: object) -> str:
 
 def hashes(values: pa.Array | pa.ChunkedArray) -> Hashes:
     """Hash each value as text. Ledgers hold the results, so they must never change."""
-    return exact_hashes(_as_bytes(values), seed=1)  # With seed 0, "" would give zero.
+    seeded = exact_hashes(_as_bytes(values), seed=1)  # With seed 0, "" would give zero.
+    return seeded.view(np.uint64)
 
 
 def are_among(values: Hashes, ordered: Hashes) -> Mask:
