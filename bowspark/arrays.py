@@ -1,8 +1,6 @@
 """Move between Arrow's arrays and NumPy's, and look up strings in arrays of strings."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +16,6 @@ Mask = NDArray[np.bool_]
 # 64-bit offsets throughout: no batch or vocabulary can overflow them.
 STRING = pa.large_string()
 
-_CACHED_STRINGS = 2**14  # A hash table of this many stays in the processor's cache.
 _ROW_BYTES = 64  # Even an empty text gets a row of results.
 
 
@@ -130,64 +127,13 @@ def nulled(values: pa.Array, where: pa.Array | Mask) -> pa.Array:
     return values.take(pa.array(np.arange(len(values)), mask=flags)) if flags.any() else values
 
 
-def positions_in(many: pa.Array, wanted: pa.Array, first: int = 0) -> Ints:
-    """Find each of the distinct `wanted` strings in `many`, counting from `first`, or give -1."""
+def positions_in(many: pa.Array, wanted: pa.Array) -> Ints:
+    """Find each of the distinct `wanted` strings in `many`, or give -1."""
     # Arrow hashes its second argument anew on each call, so that is the shorter list.
     matches = pc.index_in(many, wanted).fill_null(-1).to_numpy()
     positions = np.full(len(wanted) + 1, -1, np.int32)
-    positions[matches] = np.arange(first, first + len(many), dtype=np.int32)
+    positions[matches] = np.arange(len(many), dtype=np.int32)
     return positions[:-1]
-
-
-def positions_in_sorted(many: pa.Array, wanted: pa.Array) -> Ints:
-    """Do as `positions_in` for two sorted arrays, range by range, up to three times as fast."""
-    starts = range(_CACHED_STRINGS, len(wanted), _CACHED_STRINGS)
-    cuts = (bisect_left(many, wanted[n].as_py(), key=lambda s: s.as_py()) for n in starts)
-    return np.concatenate(
-        [
-            positions_in(many[low:high], wanted[start : start + _CACHED_STRINGS], low)
-            for start, (low, high) in zip(
-                [0, *starts], pairwise([0, *cuts, len(many)]), strict=True
-            )
-        ]
-    )
-
-
-def leading_bytes(values: pa.Array) -> Ints:
-    """Read each string's first eight bytes, padded with zeros, as an integer that sorts alike."""
-    offsets, data = string_bytes(values)
-    at_every_byte: Ints = np.ndarray(len(data) + 1, ">u8", bytes(data) + bytes(8), strides=(1,))
-    beyond_end = (8 * (8 - np.minimum(np.diff(offsets), 8))).astype(np.uint64)
-    return at_every_byte[offsets[:-1]].astype(np.uint64) >> beyond_end << beyond_end
-
-
-def sorted_distinct(values: pa.Array) -> tuple[pa.Array, Ints]:
-    """Return the distinct strings in order, and each value's place among them, or -1 for null.
-
-    NumPy sorts integers several times as fast as Arrow sorts strings. So the leading bytes decide,
-    and Arrow orders only the different strings that begin alike.
-    """
-    places = np.full(len(values), -1, np.int32)
-    valid = np.flatnonzero(as_mask(values.is_valid()))
-    keys = leading_bytes(values)[valid]
-    order = np.argsort(keys)
-    keys, order = keys[order], valid[order]
-    is_new = np.ones(len(keys), bool)
-    is_new[1:] = keys[1:] != keys[:-1]
-
-    tied, groups = np.flatnonzero(~is_new), np.cumsum(is_new)
-    differs = as_mask(pc.not_equal(values.take(order[tied]), values.take(order[tied - 1])))
-    is_mixed = np.zeros(len(keys) + 1, bool)
-    is_mixed[groups[tied[differs]]] = True
-    if len(mixed := np.flatnonzero(is_mixed[groups])):
-        encoded = values.take(order[mixed]).dictionary_encode()
-        ranks = pc.rank(encoded.dictionary).take(encoded.indices).to_numpy()
-        within = np.argsort(ranks)
-        order[mixed], ranks = order[mixed[within]], ranks[within]
-        is_new[mixed[1:]] = ranks[1:] != ranks[:-1]
-
-    places[order] = np.cumsum(is_new, dtype=np.int32) - 1
-    return values.take(order[is_new]), places
 
 
 def is_sorted(values: pa.Array) -> bool:

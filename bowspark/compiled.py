@@ -61,6 +61,15 @@ def lowest_bit(bits: np.uint64) -> int:
     return (int(bits) & -int(bits)).bit_length() - 1
 
 
+@helper
+def eight_bytes(data: Any, start: int) -> np.uint64:
+    """In a loop, read eight bytes as one integer. The compiler makes a single read of them."""
+    value = np.uint64(0)
+    for n in range(8):
+        value |= np.uint64(data[start + n]) << np.uint64(8 * n)
+    return value
+
+
 def compiled(loop: F) -> F:
     """Run a function of integers and arrays as machine code, made once for each set of dtypes."""
     versions: dict[Kinds, Any] = {}

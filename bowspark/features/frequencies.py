@@ -16,6 +16,7 @@ from bowspark.features.sums import Sums
 from bowspark.features.vocabulary import bucket_names, hash_columns, moved
 from bowspark.settings import VocabularySettings
 from bowspark.settings.values import read_word_file
+from bowspark.text.ordering import leading_bytes
 
 FREQUENCIES = pa.schema({"term": STRING, "term_count": pa.int64(), "doc_count": pa.int64()})
 _BYTE_CODES = (np.arange(256, dtype=np.uint32) * np.uint32(0x9E3779B1)) ** np.uint32(3)
@@ -163,7 +164,12 @@ def commonest(table: pa.Table, most: int) -> pa.Table:
         return table
     counts = table["term_count"].to_numpy()
     least = np.partition(counts, -most)[-most]
-    above, tied = table.filter(counts > least), table.filter(counts == least)
-    room = most - len(above)  # A heap of that size, as in bottom_k, is ten times as slow.
-    first = pc.partition_nth_indices(whole(tied["term"]), pivot=room)[:room]
-    return pa.concat_tables([above, tied.take(first)])
+    kept, tied = counts > least, np.flatnonzero(counts == least)
+    # Leading bytes settle most ties, and far sooner than whole strings do.
+    terms, room = whole(table["term"]), most - np.count_nonzero(kept)
+    starts = leading_bytes(terms)[tied]
+    last_start = np.partition(starts, room - 1)[room - 1]
+    kept[tied[starts < last_start]] = True
+    tied, room = tied[starts == last_start], most - np.count_nonzero(kept)
+    kept[tied[pc.partition_nth_indices(terms.take(tied), pivot=room)[:room].to_numpy()]] = True
+    return table.filter(kept)

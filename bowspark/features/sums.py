@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bowspark.arrays import Ints, grouping, table_from_bytes, table_to_bytes, whole
+from bowspark.arrays import STRING, Ints, grouping, table_from_bytes, table_to_bytes, whole
+from bowspark.text.numbering import numbered
 
 _LEAST_ROWS_TO_FOLD = 1_000_000
 
@@ -65,13 +66,14 @@ class Sums:
 
 def _folded(table: pa.Table, keys: list[str]) -> pa.Table:
     totals = [name for name in table.column_names if name not in keys]
-    if len(keys) == 1 and table[keys[0]].null_count == 0:  # On terms, twice as fast as group_by.
-        encoded = whole(table[keys[0]]).dictionary_encode()
-        columns = {keys[0]: encoded.dictionary}
+    first = table[keys[0]]
+    if len(keys) == 1 and first.type == STRING and first.null_count == 0:  # Terms are the most.
+        distinct, places = numbered(whole(first))
+        columns = {keys[0]: distinct}
         for name in totals:
             values = table[name].to_numpy()
-            columns[name] = np.zeros(len(encoded.dictionary), values.dtype)
-            np.add.at(columns[name], encoded.indices.to_numpy(), values)
+            columns[name] = np.zeros(len(distinct), values.dtype)
+            np.add.at(columns[name], places, values)
     else:
         grouped = table.group_by(keys, use_threads=False).aggregate([(n, "sum") for n in totals])
         columns = {n: grouped[n if n in keys else f"{n}_sum"] for n in table.column_names}

@@ -1,9 +1,7 @@
 """The terms that have a column, and how to find those columns: by look-up, or by MLlib's hash."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import repeat
-from typing import Any
 
 import mmh3
 import numpy as np
@@ -23,12 +21,11 @@ from bowspark.arrays import (
 from bowspark.compiled import compiled
 from bowspark.features.counts import Counts, count_terms, sparse_rows
 from bowspark.features.spellings import EVERY_SPELLING, Spellings
-from bowspark.features.term_lookup import TermLookup
 from bowspark.settings import TextSettings, VocabularySettings
 from bowspark.text.decoding import as_texts
+from bowspark.text.ordering import positions_in_sorted, sorted_distinct
 
 _SEED = 42
-_LEAST_INDEXED_TERMS = 2**14
 
 
 @dataclass(frozen=True)
@@ -60,8 +57,9 @@ class Vocabulary:
             terms = strings(settings.terms)
             places = positions_in(whole(chosen["term"]), terms)
         else:
-            places = pc.sort_indices(chosen["term"]).to_numpy()
-            terms = whole(chosen["term"]).take(places)
+            terms, columns = sorted_distinct(whole(chosen["term"]))
+            places = np.empty(len(terms), np.int64)
+            places[columns] = np.arange(len(chosen))
         counts = (np.append(chosen[n].to_numpy(), 0)[places] for n in ("term_count", "doc_count"))
         return cls(terms, next(counts), next(counts), documents, bool(settings.hash_buckets))
 
@@ -72,17 +70,9 @@ class Vocabulary:
         """Return the column of each of these distinct terms, or -1."""
         if self.is_hashed:
             return hash_columns(terms, len(self))
-        if self._is_sorted and len(self) >= _LEAST_INDEXED_TERMS and is_sorted(terms):
-            return self._lookup.positions(terms.cast(self.terms.type))
+        if self._is_sorted and is_sorted(terms):
+            return positions_in_sorted(self.terms, terms)
         return positions_in(self.terms, terms)
-
-    @cached_property
-    def _lookup(self) -> TermLookup:
-        return TermLookup(self.terms)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The index is made again sooner than it is sent.
-        return {name: value for name, value in vars(self).items() if name != "_lookup"}
 
     def project(self, counts: Counts) -> csr_matrix:
         """Move the counts to this vocabulary's columns. Other terms are left out."""

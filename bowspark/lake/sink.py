@@ -24,6 +24,8 @@ _FOLDER_KEY = b"bowspark.folder"
 _FILE_BYTES = 256 * 2**20
 _BATCH_BYTES = 2**24
 _MOST_OPEN_FILES = 64
+# Vectors are encoded in a third less time like this than with pyarrow's defaults.
+_FOR_VECTORS = {"write_batch_size": 2**16, "data_page_size": 2**18}
 _FOOTER_READERS = 8
 
 
@@ -136,6 +138,7 @@ class _File:
             compression=dict.fromkeys(plain, "snappy") or "none",
             use_dictionary=[name for name in plain if name not in ("id", "text", "norm")],
             write_statistics=[name for name in plain if name != "text"],
+            **(_FOR_VECTORS if VECTOR in self._schema.types else {}),
         )
         closing.enter_context(self.writer)
         closing.callback(self._note_spans)

@@ -22,6 +22,7 @@ from bowspark.arrays import (
 )
 from bowspark.settings import TextSettings
 from bowspark.text.cleaning import normalized
+from bowspark.text.ordering import taken
 from bowspark.text.tokens import Tokens, merged_rows, side_by_side
 
 _MOST_HASHED_KEYS = 2**26
@@ -46,7 +47,7 @@ def joined_pairs(
     size = max(len(tail_names), 1)
     keys, ids = _numbered(heads.astype(np.int64) * size + tails, len(head_names) * size)
     heads, tails = np.divmod(keys, size)
-    halves = (head_names.take(heads), tail_names.take(tails))
+    halves = (taken(head_names, heads), taken(tail_names, tails))
     names = pc.binary_join_element_wise(*halves, pa.scalar(joint, STRING))
     return Pairs(ids, heads, tails, names)
 
@@ -99,7 +100,7 @@ def with_ngrams(tokens: Tokens, shortest: int, longest: int, joint: str = " ") -
     return Tokens(
         grams.offsets,
         _inverse(order).astype(np.int32)[grams.ids],
-        grams.dictionary.take(order),
+        taken(grams.dictionary, order),
     )
 
 

@@ -13,9 +13,9 @@ from bowspark.arrays import (
     check_offsets,
     interleaving,
     offsets_of,
-    sorted_distinct,
 )
 from bowspark.compiled import compiled
+from bowspark.text.ordering import sorted_distinct
 
 _MOST_IDS = 2**31 - 1
 

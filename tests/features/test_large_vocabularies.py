@@ -1,7 +1,6 @@
 """The paths that only tens of thousands of terms, or a million class sums, reach."""
 
 import pickle
-from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -9,23 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bowspark.arrays import is_sorted, positions_in_sorted, strings
+from bowspark.arrays import strings
 from bowspark.features.documents import Documents, count_documents
-from bowspark.features.term_lookup import TermLookup
-from bowspark.features.vocabulary import Vocabulary
+from bowspark.features.frequencies import commonest
 from bowspark.lake.count_packs import WHOLE_BLOCKS, packed
 from bowspark.models.naive_bayes import Stripe
 from bowspark.settings import TextSettings
-
-WORDS = st.sets(st.text("ab é\uffff猫😀", max_size=3)).map(sorted)
-
-
-@given(WORDS, WORDS)
-def test_a_look_up_range_by_range_equals_a_plain_one(many, wanted):
-    assert is_sorted(strings(many))
-    with mock.patch("bowspark.arrays._CACHED_STRINGS", 3):
-        found = positions_in_sorted(strings(many), strings(wanted))
-    assert found.tolist() == [many.index(word) if word in many else -1 for word in wanted]
+from bowspark.text.ordering import positions_in_sorted
 
 
 @pytest.mark.parametrize("words", [0, 5, 200_000])
@@ -54,17 +43,17 @@ STARTS = st.sampled_from(["", "", "", "abcdefg", "abcdefgh", "猫猫猫"])
 TERMS = st.sets(st.tuples(STARTS, st.text("\0ab é\uffff", max_size=3)).map("".join)).map(sorted)
 
 
-@given(TERMS.filter(len), TERMS)
+@given(TERMS, TERMS)
 def test_terms_that_begin_alike_are_told_apart(many, others):
     wanted = sorted({*others, *many[::2]})
-    found = TermLookup(strings(["cut", *many])[1:]).positions(strings(wanted))
+    found = positions_in_sorted(strings(["cut", *many])[1:], strings(wanted))
     assert found.tolist() == [many.index(term) if term in many else -1 for term in wanted]
 
 
-def test_a_large_vocabulary_is_pickled_without_its_index():
-    terms = strings([f"w{n:05d}" for n in range(20_000)])
-    vocabulary = Vocabulary(terms, np.ones(len(terms), int), np.ones(len(terms), int), 1)
-    before = pickle.dumps(vocabulary)
-    assert vocabulary.columns(strings(["a", "w00007", "z"])).tolist() == [-1, 7, -1]
-    assert vocabulary.columns(strings([])).tolist() == []
-    assert pickle.dumps(vocabulary) == before
+@given(TERMS.filter(len), st.integers(1, 9))
+def test_a_tie_goes_to_the_terms_that_sort_first(terms, most):
+    counts = {term: len(term) % 2 for term in reversed(terms)}
+    kept = commonest(
+        pa.table({"term": strings(list(counts)), "term_count": list(counts.values())}), most
+    )
+    assert set(kept["term"].to_pylist()) == set(sorted(terms, key=lambda t: -counts[t])[:most])

@@ -9,13 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nltk.stem import SnowballStemmer
 
-from bowspark.arrays import sorted_distinct, strings
+from bowspark.arrays import strings
 from bowspark.features.counts import count_terms
 from bowspark.features.text_hashes import exact_hashes
 from bowspark.settings import Settings, TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
 from bowspark.text import ngrams, pieces, stemming
 from bowspark.text.analyzer import analyze
+from bowspark.text.numbering import numbered
+from bowspark.text.ordering import sorted_distinct, taken
 from tests.text import reference
 
 AWKWARD = [
@@ -125,3 +127,15 @@ def test_ngrams_are_the_same_when_they_are_numbered_by_sorting(texts):
         found = analyze(strings(texts), text_settings)
     assert found.to_lists() == [reference.terms(text, text_settings) for text in texts]
     assert found.dictionary.to_pylist() == sorted(found.dictionary.to_pylist())
+
+
+# They differ only in zeros at the end, or around the sixteen bytes that make a key.
+ALIKE = st.tuples(st.integers(0, 33), st.text("\0aé", max_size=3)).map(lambda p: "a" * p[0] + p[1])
+
+
+@given(st.lists(ALIKE, max_size=200))
+def test_numbering_and_taking_strings_equal_arrows(values):
+    given_values = strings(["cut", *values])[1:]
+    distinct, places = numbered(given_values)
+    assert distinct == given_values.unique()
+    assert taken(distinct, places) == given_values

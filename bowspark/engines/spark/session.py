@@ -229,6 +229,8 @@ def _package_archive() -> Path:
     package = Path(bowspark.__file__).parent
     if package.parent.is_file():  # We were imported from an archive, by --py-files.
         return package.parent
+    from bowspark.models.precompile import loop_files
+
     folder = Path(tempfile.mkdtemp(prefix="bowspark-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     target = folder / f"{folder.name}.zip"
@@ -241,4 +243,6 @@ def _package_archive() -> Path:
             # It falls back on the source where this is stale, or of another version.
             if file.suffix == ".py" and (bytecode := Path(cache_from_source(str(file)))).is_file():
                 archive.write(bytecode, name.with_suffix(".pyc"))
+        for path, machine_code in loop_files().items():  # Or else each worker would compile it.
+            archive.writestr(path, machine_code)
     return target
