@@ -14,6 +14,7 @@ from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable
 from pyspark.sql import DataFrame, SparkSession
 
 from bowspark.engines.spark.connect import session_of
+from bowspark.engines.spark.dataframe.local_packs import can_keep_locally, keep_locally
 from bowspark.engines.spark.dataframe.route import FrameRoute
 from bowspark.engines.spark.engine import SparkEngine, locate_for
 from bowspark.engines.spark.tables import plan_frame
@@ -141,7 +142,11 @@ def _counted(
     text, max_classes = settings.text, settings.model.max_classes if has_labels else None
     plan = SummaryPlan(0 if has_labels else None, settings.vocabulary.hash_buckets)
     step = counting_step(corpus, text, max_classes, plan, Votes() if settle else None)
-    with route.documents(corpus, text).keep(step, PACK) as kept:
+    documents = route.documents(corpus, text)
+    # MLlib grows the forests, and so needs the rows in a DataFrame.
+    is_for_mllib = has_labels and settings.model.classifier == "forest"
+    stays_here = can_keep_locally(route.session) and not is_for_mllib
+    with keep_locally(documents, step) if stays_here else documents.keep(step, PACK) as kept:
         if settle:
             settle(kept.states.get(0, Packed()).votes or Votes())
         yield CountedCorpus(corpus, text, StoredCounts(kept.read, plan), FileCounts(1, 0))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pyspark import SparkFiles
 from pyspark.errors import IllegalArgumentException
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import LogisticRegression
@@ -12,6 +13,7 @@ from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClass
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 import bowspark
+from bowspark.engines.spark.dataframe import local_packs
 from bowspark.ml import TextClassifier, TextClassifierModel, TextVectorizer
 from tests.calling import environment, process
 from tests.lakes import assert_close
@@ -33,6 +35,32 @@ def frame(spark, lake):
     return spark.read.parquet(str(lake))
 
 
+@pytest.fixture
+def as_on_a_cluster(monkeypatch):
+    monkeypatch.setattr("bowspark.ml.fitting.can_keep_locally", lambda _: False)
+
+
+def left_by_fits():
+    return [*Path(SparkFiles.getRootDirectory()).glob("bowspark-*/")]
+
+
+def test_a_local_fit_reads_one_attempt_of_a_task_and_leaves_no_counts(frame, lake, monkeypatch):
+    into_files = local_packs._into_files
+
+    def twice(folder, step, batches):
+        batches = list(batches)
+        list(into_files(folder, step, iter(batches)))  # The states of a failed attempt are lost.
+        return into_files(folder, step, iter(batches))
+
+    monkeypatch.setattr(local_packs, "_into_files", twice)
+    fitted = TextClassifier("text", "label").fit(frame)
+    assert_scores_as(bowspark.train(lake, holdout=0).model, fitted.transform(frame).collect())
+    with pytest.raises(ValueError, match="no term is left"):
+        TextClassifier(minDocs=1_000).fit(frame)
+    assert not left_by_fits()
+
+
+@pytest.mark.usefixtures("as_on_a_cluster")
 @pytest.mark.parametrize("few_tasks", [0, 16])
 def test_the_stage_fits_the_model_of_the_command(spark, frame, lake, few_tasks, monkeypatch):
     monkeypatch.setattr("bowspark.engines.spark.dataframe.route._FEW_TASKS", few_tasks)
@@ -56,6 +84,7 @@ def test_all_rows_choose_the_language_and_not_the_first(spark, language):
     assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
 
 
+@pytest.mark.usefixtures("as_on_a_cluster")
 def test_a_session_that_refuses_to_cache_fits_the_same_model(frame, lake, monkeypatch):
     def refuse(*_):
         raise IllegalArgumentException("This session keeps nothing.")

@@ -170,7 +170,7 @@ class FrameBatches(Batches[T]):
         )
 
     def _reduce(self, step: Step[T, K, S], then: Then | None) -> States:
-        prepare, session = self.prepare, self.session
+        session = self.session
 
         def finish(states: DataFrame) -> States:
             if self.has_few_tasks:
@@ -179,11 +179,20 @@ class FrameBatches(Batches[T]):
                 )
             return session.reduce_frame(states, then, self.size)
 
-        return self._run(
-            lambda _, batches: map(state_row, merge_into({}, step(prepare(batches))).items()),
-            STATE,
-            finish,
-        )
+        return self._with_states(step, finish)
+
+    def collect(self, step: Step[T, K, S]) -> dict[K, S]:
+        """Merge the step's states on the driver. They must be small, as every task's go there."""
+        return self._with_states(step, _collected)
+
+    def _with_states(self, step: Step[T, K, S], finish: Callable[[DataFrame], States]) -> States:
+        """Make a DataFrame with a row for each key of each task, and have `finish` merge them."""
+        prepare = self.prepare
+
+        def rows(_: int, batches: _Arrow) -> _Arrow:
+            return map(state_row, merge_into({}, step(prepare(batches))).items())
+
+        return self._run(rows, STATE, finish)
 
     def write(self, step: WritingStep[T, K, S], sink: Sink) -> dict[K, S]:
         writer = FileWriter.of(sink) or RowWriter.of(sink)
@@ -328,8 +337,12 @@ def _reduced_in_frames(states: DataFrame, then: Then | None, reducers: int) -> S
         own = merge_into({}, (pickle.loads(k.as_buffer()) for b in batches for k in b["keyed"]))
         return map(state_row, (merge_into({}, starmap(then, own.items())) if then else own).items())
 
-    rows = states.repartition(reducers, "key").mapInArrow(carrying_errors(merged), states.schema)
-    return merge_into({}, (pickle.loads(row["keyed"]) for row in rows.collect()))
+    by_key = states.repartition(reducers, "key")
+    return _collected(by_key.mapInArrow(carrying_errors(merged), states.schema))
+
+
+def _collected(states: DataFrame) -> States:
+    return merge_into({}, (pickle.loads(row["keyed"]) for row in states.collect()))
 
 
 def _tables(items: Iterable[Keyed | pa.Table], states: States) -> Iterator[pa.Table]:
