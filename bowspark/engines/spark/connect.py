@@ -103,6 +103,10 @@ class ConnectSession(Session):
     def share(self, content: bytes) -> Shared:
         return _InClosure(content)
 
+    def loaded_once(self, work: Callable[[Any], Iterable[Any]]) -> Callable[[Any], Iterable[Any]]:
+        """Leave the work as it is, since only a broadcast stays in a worker."""
+        return work
+
     def close(self) -> None:
         """End the session, if this object began it. The server goes on."""
         if self._spark and self._is_ours:

@@ -164,6 +164,10 @@ class Session:
         """Offer bytes to the tasks, of which only those that use them fetch them."""
         return self.spark_context().broadcast(content)
 
+    def loaded_once(self, work: Callable[[Any], Iterable[Any]]) -> Callable[[Any], Iterable[Any]]:
+        """Wrap a job's work, so that a worker unpickles it for its first task only."""
+        return loaded_once(self.spark_context(), work)
+
     def watched(self) -> AbstractContextManager[None]:
         """Wrap a Spark job, to show its progress and explain its failure."""
         if not self.is_own_local:

@@ -187,10 +187,10 @@ class FrameBatches(Batches[T]):
 
     def _with_states(self, step: Step[T, K, S], finish: Callable[[DataFrame], States]) -> States:
         """Make a DataFrame with a row for each key of each task, and have `finish` merge them."""
-        prepare = self.prepare
+        work = self._task_work(step)
 
         def rows(_: int, batches: _Arrow) -> _Arrow:
-            return map(state_row, merge_into({}, step(prepare(batches))).items())
+            return map(state_row, merge_into({}, work(batches)).items())
 
         return self._run(rows, STATE, finish)
 
@@ -213,16 +213,18 @@ class FrameBatches(Batches[T]):
         """
         if (writer := FileWriter.of(sink)) is None:
             return super().write_and_reduce(tables, sink, step)
-        prepare, session, folder = self.prepare, self.session, sink.folder / _STATES_FOLDER
+        session, folder = self.session, sink.folder / _STATES_FOLDER
 
         def both(batches: Iterator[T]) -> Iterator[Keyed | pa.Table]:
             for batch in batches:
                 yield from tables(batch)
                 yield from step(iter([batch]))
 
+        work = self._task_work(both)
+
         def files(_: int, batches: _Arrow) -> _Arrow:
             states: States = {}
-            yield from writer.batches(_tables(both(prepare(batches)), states))
+            yield from writer.batches(_tables(work(batches), states))
             rows = map(state_row, (states.popitem() for _ in range(len(states))))
             for group in grouped_by_size(rows, _STATE_FILE_BYTES):
                 yield file_row(STATE, _STATES_FOLDER, [*map(pa.table, group)], compressed=False)
@@ -276,11 +278,11 @@ class FrameBatches(Batches[T]):
         use: Callable[[DataFrame], ByTask],
     ) -> States:
         """Make a DataFrame of the step's encoded tables, use it, and merge the tasks' states."""
-        prepare = self.prepare
+        work = self._task_work(step)
 
         def rows(frame_number: int, batches: _Arrow) -> _Arrow:
             states: States = {}
-            yield from map(by_task.data, encode(_tables(step(prepare(batches)), states)))
+            yield from map(by_task.data, encode(_tables(work(batches), states)))
             # Since Spark 4.1, one task of a union may read a partition of each of its frames.
             task = TaskContext.get()
             yield from by_task.report({(frame_number, task and task.partitionId()): states})
@@ -302,6 +304,14 @@ class FrameBatches(Batches[T]):
             return (b for batch in prepare(read) for b in rows(batch).cast(schema).to_batches())
 
         return self._united(udf, schema)
+
+    def _task_work(self, step: WritingStep[T, Any, Any]) -> Callable[[_Arrow], Iterable[Any]]:
+        """Make the function from a task's Arrow batches to what the step gives for them.
+
+        Workers may keep it between tasks, so it must hold no accumulator: those belong to one task.
+        """
+        prepare = self.prepare
+        return self.session.loaded_once(lambda batches: step(prepare(batches)))
 
     def _united(self, udf: _NumberedUdf, schema: pa.Schema) -> DataFrame:
         frames = (
