@@ -22,6 +22,7 @@ from scipy.sparse import csr_matrix
 from bowspark.arrays import Floats, Mask, grouped_by_size
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
+from bowspark.engines.spark.dataframe.shipped import Shipped
 from bowspark.engines.spark.tables import column, for_arrow, from_arrow, with_member_columns
 from bowspark.errors import InputError, listing
 from bowspark.features.labels import RowLabels
@@ -29,7 +30,6 @@ from bowspark.lake.inputs.columns import Wanted
 from bowspark.lake.inputs.label_lists import is_list, label_lists
 from bowspark.lake.inputs.names import find_name
 from bowspark.lake.spark_types import VECTOR, dense_vector_column, vector_column
-from bowspark.ml.workers import Shipped
 from bowspark.models.classifier import Classifier
 from bowspark.models.model import Model
 from bowspark.models.multilabel.classifier import MultilabelClassifier

@@ -1,23 +1,23 @@
 """Offer a model as a function of Spark SQL."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import SparkSession, functions
 from pyspark.sql.functions import pandas_udf
 
 from bowspark.arrays import grouped_by_size
 from bowspark.engines.driver_files import read_config
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
+from bowspark.engines.spark.dataframe.shipped import Shipped
 from bowspark.engines.spark.engine import locate_for
 from bowspark.errors import InputError
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.storage import arrow_location
-from bowspark.ml.workers import Shipped, arrow_udf_of
 from bowspark.models.model import Model
 from bowspark.pipeline.outputs import prediction_output, prediction_table
 from bowspark.settings.conflicts import refuse_unused
@@ -92,6 +92,12 @@ def predict_udf(
     def pandas_details(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         return map(frame, batches)
 
-    if arrow_udf := arrow_udf_of(spark):
+    if arrow_udf := _arrow_udf_of(spark):
         return arrow_udf(prediction, kind)
     return pandas_udf(pandas_details if details else pandas_prediction, kind)  # type: ignore[call-overload]
+
+
+def _arrow_udf_of(spark: SparkSession) -> Callable[..., Any] | None:
+    """Give `arrow_udf`, if both pyspark and the session's Spark have it, as they do from 4.1 on."""
+    version = tuple(map(int, spark.version.split(".")[:2]))
+    return getattr(functions, "arrow_udf", None) if version >= (4, 1) else None

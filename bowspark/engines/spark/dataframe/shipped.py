@@ -1,14 +1,15 @@
-"""Run a fitted model on Spark's Python workers: send it to each of them once."""
+"""Send a fitted model to each of Spark's Python workers once.
+
+This is outside `bowspark.ml`, so that a worker need not import `pyspark.ml` to load it.
+"""
 
 import pickle
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from pyspark import cloudpickle
-from pyspark.sql import SparkSession, functions
 
 from bowspark.engines.spark.session import Session, Shared
 
@@ -35,9 +36,3 @@ class Shipped(Generic[T]):
 @lru_cache(_MOST_MODELS_IN_A_WORKER)
 def _unpickled(shipped: Shipped[Any]) -> Any:
     return pickle.loads(shipped.pickled.value)
-
-
-def arrow_udf_of(spark: SparkSession) -> Callable[..., Any] | None:
-    """Give `arrow_udf`, if both pyspark and the session's Spark have it, as they do from 4.1 on."""
-    version = tuple(map(int, spark.version.split(".")[:2]))
-    return getattr(functions, "arrow_udf", None) if version >= (4, 1) else None
