@@ -91,6 +91,7 @@ def _into_files(folder: Path, step: WritingStep[T, K, S], batches: Iterator[T]) 
             pq.write_table(
                 item, file, compression="none", use_dictionary=False, write_statistics=False
             )
-            yield file, Total(Counter({name: item[name].nbytes for name in item.column_names}))
+            sizes = Total(Counter({name: item[name].nbytes for name in item.column_names}))
+            yield file, sizes
         else:
             yield item
