@@ -3,11 +3,7 @@
 import numpy as np
 
 from bowspark.arrays import Ints
-from bowspark.compiled import compiled
-
-# A power of two times this de Bruijn sequence has a number of its own in its top six bits.
-_SEQUENCE = 0x03F79D71B4CB0A89
-_EXPONENTS = np.argsort([(_SEQUENCE << exponent) % 2**64 >> 58 for exponent in range(64)])
+from bowspark.compiled import compiled, lowest_bit
 
 
 def byte_positions(text: Ints, byte: int) -> Ints:
@@ -27,10 +23,8 @@ def _list_bits(words: Ints, count: int, positions: Ints) -> int:
     for number in range(count):
         bits = words[number]
         while bits:
-            lowest = bits & (~bits + np.uint64(1))
-            exponent = _EXPONENTS[lowest * np.uint64(_SEQUENCE) >> np.uint64(58)]
-            positions[found] = 64 * number + exponent
-            bits, found = bits ^ lowest, found + 1
+            positions[found] = 64 * number + lowest_bit(bits)
+            bits, found = bits & (bits - np.uint64(1)), found + 1
     return found
 
 
