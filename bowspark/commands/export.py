@@ -80,13 +80,14 @@ def export(model: str, file: str, settings: Settings, progress: Progress) -> Exp
     def work(planner: Planner) -> ExportResult:
         stored = StoredVectors.of(open_run(planner.locate(model)))
         progress.step("Exporting", "write")
-        rows = pa.concat_tables([part.rows for part in stored.batches()])
+        whole = stored.whole() if suffix == ".npz" else None  # LIBSVM is written batch by batch.
+        rows = whole.rows if whole else pa.concat_tables([part.rows for part in stored.batches()])
         row_labels = RowLabels.of(rows)
         labels = row_labels.classes()
         with target.create() as stream, rows_target.create() as rows_stream:
             pq.write_table(rows, rows_stream)
-            if suffix == ".npz":
-                save_npz(stream, stored.whole().matrix, compressed=False)
+            if whole:
+                save_npz(stream, whole.matrix, compressed=False)
             else:
                 _write_libsvm(stream, stored, row_labels, labels)
         return ExportResult(
