@@ -15,7 +15,7 @@ from math import exp
 import numpy as np
 
 from bowspark.arrays import Floats, Ints, Singles
-from bowspark.compiled import compiled, helper
+from bowspark.compiled import compiled, helper, prefetch
 
 
 class Loss(IntEnum):
@@ -39,6 +39,8 @@ LOSSES = {
     "median": Loss.ABSOLUTE,
 }
 _MOST_NEWTON_STEPS = 30
+_CELLS_AHEAD = 24  # A term's weights are asked for this early, since most come from memory.
+_CELLS_IN_A_LINE = 16  # Of the processor's cache.
 _NEGLIGIBLE = 1e-4  # A step that moves a row's own score by less is not worth its writes.
 
 
@@ -82,6 +84,11 @@ def _add_scores(
     """Add one row's cells to its scores. Four at a time, the reads of their weights overlap."""
     whole = stop - (stop - start) % 4
     for n in range(start, whole, 4):
+        for ahead in range(n + _CELLS_AHEAD, n + _CELLS_AHEAD + 4):
+            first = terms[min(ahead, stop - 1)] * classes
+            prefetch(weights, first)
+            if classes > 1:
+                prefetch(weights, first + classes - 1)
         a, b = terms[n] * classes, terms[n + 1] * classes
         c, d = terms[n + 2] * classes, terms[n + 3] * classes
         of_a, of_b, of_c, of_d = values[n], values[n + 1], values[n + 2], values[n + 3]
@@ -132,7 +139,18 @@ def descend(
             scores[k], signs[k], steps[k] = bias[k], -1, 0
         for cell in range(target_offsets[row], target_offsets[row + 1]):
             signs[target_classes[cell]] = 1
-        _add_scores(scores, classes, start, stop, terms, values, weights)
+        if visit + 2 < visits:  # The order is random, so the processor cannot foresee it.
+            prefetch(offsets, order[visit + 2])
+            following = order[visit + 1]
+            prefetch(duals, following * classes)
+            prefetch(lengths, following * classes if is_scaled else following)
+            for cell in range(offsets[following], offsets[following + 1], _CELLS_IN_A_LINE):
+                prefetch(terms, cell)
+                prefetch(values, cell)
+        if classes == 1:  # As a constant, it spares the loop over the classes.
+            _add_scores(scores, 1, start, stop, terms, values, weights)
+        else:
+            _add_scores(scores, classes, start, stop, terms, values, weights)
 
         changed = 0
         for k in range(classes):

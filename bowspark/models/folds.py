@@ -14,7 +14,7 @@ from bowspark.models.examples import Examples, one_hot
 from bowspark.models.forest import ForestScorer, grow_forest
 from bowspark.models.linear import LinearScorer
 from bowspark.models.sample import Shares, sampled
-from bowspark.models.solvers import Problem, fit_linear
+from bowspark.models.solvers import Problem, fit_linear, occurring_terms
 
 FOLDS = 5
 _MOST_ROWS = 50_000
@@ -111,9 +111,7 @@ def _as_new_texts(held: csr_matrix, trained: csr_matrix, norm: str) -> csr_matri
     Terms that only the fold has would be unknown, and the others would then weigh more. With word
     pairs on a small corpus, that changes the scale of the scores a good deal.
     """
-    is_known = np.zeros(trained.shape[1], bool)
-    is_known[trained.indices] = True
-    values = np.where(is_known[held.indices], held.data, 0).astype(float)
+    values = np.where(occurring_terms(trained)[held.indices], held.data, 0).astype(float)
     normalise(values, held.indptr, norm)
     return sparse_rows(values, held.indices, held.indptr, held.shape[1])
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Floats, Ints, Singles, checked_cells
+from bowspark.arrays import Floats, Ints, Mask, Singles, checked_cells
+from bowspark.compiled import compiled
 from bowspark.features.counts import sparse_rows
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.features.weighting import row_sums
@@ -37,6 +38,8 @@ def class_sums(vectors: csr_matrix, targets: csr_matrix, weights: Floats) -> Flo
     The sums have the precision of the vectors.
     """
     counted = targets.multiply(weights[:, None]).astype(vectors.dtype)
+    if targets.shape[1] == 2:  # SciPy is quicker with two single columns than with both at once.
+        return np.column_stack([vectors.T @ column for column in counted.toarray().T])
     if targets.shape[1] <= _FEW_CLASSES:  # Then the dense product is several times as fast.
         return vectors.T @ counted.toarray()
     return (counted.T.tocsr() @ vectors).T.toarray(order="C")
@@ -299,10 +302,32 @@ class _Fit:
 
 def without_unused_terms(vectors: csr_matrix) -> tuple[Ints, csr_matrix]:
     """List the terms that occur, and give the vectors with a column for each of those alone."""
-    checked_cells(vectors, vectors.shape[1])  # The result goes to compiled loops.
-    occurs = np.zeros(vectors.shape[1], bool)
-    occurs[vectors.indices] = True
-    columns = (np.cumsum(occurs, dtype=np.int32) - 1).take(vectors.indices)
+    occurs, old = occurring_terms(vectors), np.ascontiguousarray(vectors.indices)
+    columns = np.empty(len(old), np.int32)
+    _renumber(old, len(old), np.cumsum(occurs, dtype=np.int32) - 1, columns)
     terms = np.flatnonzero(occurs)
     values = np.ascontiguousarray(vectors.data, np.float32)
     return terms, sparse_rows(values, columns, vectors.indptr, len(terms))
+
+
+def occurring_terms(vectors: csr_matrix) -> Mask:
+    """Say which terms some row has. This also checks the matrix for compiled loops."""
+    _, columns, _ = checked_cells(vectors, vectors.shape[1])
+    occurs = np.zeros(vectors.shape[1], np.uint8)
+    _mark(columns, len(columns), occurs)
+    return occurs.view(bool)
+
+
+# NumPy would first copy the columns to 64 bits, which takes longer than these two loops.
+@compiled
+def _mark(columns: Ints, cells: int, occurs: Ints) -> int:
+    for cell in range(cells):
+        occurs[columns[cell]] = 1
+    return cells
+
+
+@compiled
+def _renumber(columns: Ints, cells: int, numbers: Ints, new_columns: Ints) -> int:
+    for cell in range(cells):
+        new_columns[cell] = numbers[columns[cell]]
+    return cells

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ from bowspark.models.sample import Sample, Shares
 from bowspark.models.selection import Choice, Fold
 from bowspark.models.solvers import Problem, class_sums, log_count_ratios, ratio_sizes
 from bowspark.settings import Settings, TextSettings
+
+_KEPT_WEIGHINGS = 4  # Enough for the finalists, which come back for each fold.
 
 
 class Trials:
@@ -49,6 +52,8 @@ class Trials:
         sizes = (distinct.copies[self.fold_of == number].sum() for number in range(FOLDS))
         self.folds = [n for n, size in enumerate(sizes) if can_validate(size, len(texts))]
         self._counted: dict[TextSettings, tuple[Vocabulary, csr_matrix]] = {}
+        self._weighed: dict[object, tuple[Vectorizer, csr_matrix]] = {}  # The latest used is last.
+        self._lock = Lock()
 
     def folds_with(self, rows: int) -> int:
         """Say how many of the first folds it takes to validate on this many rows, at most all."""
@@ -65,6 +70,17 @@ class Trials:
 
     def trial(self, settings: Settings) -> "Trial":
         """Weigh the counts as these settings say. They must have been counted."""
+        model = settings.model
+        key = (settings.text, settings.weighting, model.is_naive_bayes, model.classifier == "nbsvm")
+        vectorizer, vectors = self._weighed.get(key) or self._weigh(settings)
+        with self._lock:
+            self._weighed.pop(key, None)
+            self._weighed[key] = vectorizer, vectors
+            if len(self._weighed) > _KEPT_WEIGHINGS:
+                del self._weighed[next(iter(self._weighed))]
+        return Trial(self, vectors, Problem.of(model, self.class_weights, vectorizer))
+
+    def _weigh(self, settings: Settings) -> tuple[Vectorizer, csr_matrix]:
         vocabulary, counts = self._counted[settings.text]
         model = settings.model
         vectorizer = Vectorizer.fit(vocabulary, settings, non_negative=model.is_naive_bayes)
@@ -75,9 +91,7 @@ class Trials:
             inside = class_sums(presence, self.rows.targets, self.rows.weights)
             ratios = log_count_ratios(inside, presence.T @ self.rows.weights)
             vectorizer = replace(vectorizer, idf=ratio_sizes(ratios))
-        return Trial(
-            self, vectorizer.weigh(counts), Problem.of(model, self.class_weights, vectorizer)
-        )
+        return vectorizer, vectorizer.weigh(counts)
 
 
 class Trial:
