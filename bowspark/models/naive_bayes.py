@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -12,6 +13,7 @@ from bowspark.arrays import Floats, Ints, grouping
 from bowspark.models.linear import LinearScorer
 
 _CELLS_IN_A_STRIPE = 2**20
+_MOST_FILLED_SHARE = 1 / 8  # Of the class sums, for it to pay to pass over the zeros.
 
 
 @dataclass
@@ -108,6 +110,19 @@ class Evidence:
         """Make the evidence from the class sums of the whole vocabulary."""
         return cls(sums, sums.sum(axis=0), class_rows, len(sums), row_weights)
 
+    @cached_property
+    def term_weights(self) -> Floats:
+        """Each term's sum over all classes."""
+        return np.asarray(self.sums.sum(axis=1))
+
+    @cached_property
+    def filled(self) -> tuple[Ints, Ints] | None:
+        """The term and the class of each sum that is not zero, unless there are many."""
+        is_filled = self.sums != 0
+        if np.count_nonzero(is_filled) >= _MOST_FILLED_SHARE * is_filled.size:
+            return None
+        return np.divmod(np.flatnonzero(is_filled), self.sums.shape[1])
+
     def weighted(self) -> "Evidence":
         """Return the evidence with each class's totals multiplied by the weight of its rows."""
         weights = self.row_weights
@@ -149,26 +164,43 @@ class NaiveBayes:
 
 def _multinomial(evidence: Evidence, smoothing: float) -> Floats:
     wholes = evidence.class_weights + evidence.terms * smoothing
-    return _log_share(evidence.sums + smoothing, wholes)
+    return _log_shares(evidence, smoothing, wholes)
 
 
 def _complement(evidence: Evidence, smoothing: float) -> Floats:
-    others = evidence.sums.sum(axis=1, keepdims=True) - evidence.sums
-    others += smoothing
     other_weights = evidence.class_weights.sum() - evidence.class_weights
-    theta = _log_share(others, other_weights + evidence.terms * smoothing)
+    wholes = other_weights + evidence.terms * smoothing
+    theta = _log_shares(evidence, smoothing, wholes, of_others=True)
     return np.negative(theta, out=theta)
 
 
 def _bernoulli(evidence: Evidence, smoothing: float) -> Floats:
-    return _log_share(evidence.sums + smoothing, evidence.class_rows + 2 * smoothing)
+    return _log_shares(evidence, smoothing, evidence.class_rows + 2 * smoothing)
 
 
-def _log_share(parts: Floats, wholes: Floats) -> Floats:
-    """Compute log(parts / wholes) in place, since these can be the largest arrays of a run."""
-    np.log(parts, out=parts)
-    parts -= np.log(wholes)
-    return parts
+def _log_shares(
+    evidence: Evidence, smoothing: float, wholes: Floats, *, of_others: bool = False
+) -> Floats:
+    """Compute log((sum + smoothing) / whole), for each class's sums or those of all other classes.
+
+    The work is in place, since these can be the largest arrays of a run. With many classes most
+    sums are zero, and all such sums of a term share one logarithm.
+    """
+
+    def logs(sums: Floats, terms: Any) -> Floats:
+        """Take the logarithm of some sums, whose terms `terms` indexes."""
+        parts = evidence.term_weights[terms] - sums if of_others else sums.astype(float)
+        parts += smoothing
+        return np.log(parts, out=parts)
+
+    if evidence.filled is None:
+        theta = logs(evidence.sums, np.s_[:, None])
+        theta -= np.log(wholes)
+        return theta
+    terms, classes = evidence.filled
+    theta = logs(np.zeros((len(evidence.sums), 1)), np.s_[:, None]) - np.log(wholes)
+    theta[terms, classes] = logs(evidence.sums[terms, classes], terms) - np.log(wholes)[classes]
+    return theta
 
 
 _THETA = {"multinomial": _multinomial, "complement": _complement, "bernoulli": _bernoulli}
