@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -11,14 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Ints, consecutive_groups, whole
-from bowspark.engines.base import merge_into
+from bowspark.arrays import Ints, strings, whole
 from bowspark.errors import InputError
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.frequencies import (
-    FREQUENCIES,
-    Candidates,
     bucket_count,
+    cut_offs,
     in_buckets,
     with_terms_listed,
 )
@@ -28,7 +26,7 @@ from bowspark.features.irregular import (
     irregular_sums,
     irregular_totals,
 )
-from bowspark.features.keyness import KeyTerms, log_likelihood
+from bowspark.features.keyness import TopTerms, log_likelihood
 from bowspark.features.labels import RowLabels
 from bowspark.features.markup import html_hint
 from bowspark.features.spellings import EVERY_SPELLING, Spellings, SpellingTotals
@@ -107,33 +105,29 @@ def top_terms(
         return tops
 
     tops = run_job(settings, inputs, progress, count)
-    if tops is None or tops.overall is None:
+    if tops is None or tops.overall is None or tops.sizes is None:
         return []
-    groups = tops.groups.by_value
-    if distinctive and len(groups) == 1:
+    if distinctive and len(+tops.sizes.occurrences) == 1:
         raise InputError(
             f"Only one value of {by!r} has any words, so there is nothing to compare it with. "
             "Choose another --by, or leave out --distinctive."
         )
-    spellings, found = Spellings.of(tops.overall.spellings.sums.table()), list[TermCount]()
+    rows = tops.terms.table.to_pylist()
+    rows.sort(key=lambda row: (row["group"] is None, row["group"]))
+    spellings = Spellings.of(tops.overall.spellings.sums.table())
+    words = spellings.words([row["term"] for row in rows])
     kind = DistinctiveTerm if distinctive else GroupTermCount if by else TermCount
-    for group in sorted(groups, key=lambda value: (value is None, value)):
-        ranked, named = _in_order(groups[group]), {"group": group} if by else {}
-        words = spellings.words(ranked["term"].to_pylist())
-        rows = zip(ranked.to_pylist(), words, strict=True)
-        found += [kind(**row, word=word, **named) for row, word in rows]
+    names = [field.name for field in fields(kind) if field.name != "word"]
+    found = [
+        kind(word=word, **{name: row[name] for name in names})
+        for row, word in zip(rows, words, strict=True)
+    ]
     doc_counts = Counter[str]()
     for term in found:
         doc_counts[term.word] += term.doc_count
     for hint in html_hint(doc_counts, tops.overall.rows, settings.text):
         log.warning(hint)
     return found
-
-
-def _in_order(terms: Candidates | KeyTerms) -> pa.Table:
-    if isinstance(terms, KeyTerms):
-        return terms.table
-    return terms.best(terms.most).sort_by([("term_count", "descending"), ("term", "ascending")])
 
 
 @dataclass(frozen=True)
@@ -167,17 +161,14 @@ class _Bucket(Composite):
 
 
 @dataclass(frozen=True)
-class _GroupTerms:
-    by_value: dict[Any, Any]  # Candidates or KeyTerms.
-
-    def merge(self, other: "_GroupTerms") -> "_GroupTerms":
-        return _GroupTerms(merge_into(self.by_value, other.by_value.items()))
-
-
-@dataclass(frozen=True)
 class _Tops(Composite):
-    groups: _GroupTerms
+    terms: TopTerms
+    sizes: _GroupSizes | None  # Every bucket has the same, so only the first one gives them.
     overall: _Overall | None
+
+    @classmethod
+    def of(cls, terms: TopTerms, bucket: _Bucket) -> "_Tops":
+        return cls(terms, bucket.sizes if bucket.overall else None, bucket.overall)
 
 
 def _totals(buckets: int, batches: Iterator[CountedDocuments]) -> Iterator[tuple[int, _Bucket]]:
@@ -242,11 +233,9 @@ def _checked(documents: Counter[Any]) -> Counter[Any]:
 
 
 def _commonest(cuts: VocabularySettings, bucket: _Bucket) -> _Tops:
-    groups = {
-        group: Candidates.of(rows.select(FREQUENCIES.names), bucket.sizes.documents[group], cuts)
-        for group, rows in _each_group(bucket.totals.table())
-    }
-    return _Tops(_GroupTerms(groups), bucket.overall)
+    allowed = _allowed(bucket.totals.table().drop_columns("once"), bucket.sizes, cuts)
+    most = len(cuts.terms) if cuts.terms else cuts.max_terms
+    return _Tops.of(TopTerms.of(allowed, "term_count", most), bucket)
 
 
 def _most_distinctive(cuts: VocabularySettings, bucket: _Bucket) -> _Tops:
@@ -254,16 +243,25 @@ def _most_distinctive(cuts: VocabularySettings, bucket: _Bucket) -> _Tops:
     table, sizes = bucket.totals.table(), bucket.sizes
     numbers = whole(table["term"]).dictionary_encode().indices.to_numpy()
     overall = np.bincount(numbers, table["once"].to_numpy())[numbers].astype(np.int64)
-    every_term, corpus_size = replace(cuts, max_terms=len(table)), sizes.corpus_size
-    groups = {}
-    for group, rows in _each_group(table.append_column("overall", pa.array(overall))):
-        allowed = Candidates.of(rows, sizes.documents[group], every_term).table
-        inside, everywhere = allowed["term_count"].to_numpy(), allowed["overall"].to_numpy()
-        keyness = log_likelihood(inside, everywhere, sizes.occurrences[group], corpus_size)
-        scored = allowed.select(FREQUENCIES.names).append_column("keyness", pa.array(keyness))
-        groups[group] = KeyTerms.of(scored, cuts.max_terms)
-    return _Tops(_GroupTerms(groups), bucket.overall)
+    allowed = _allowed(table.append_column("overall", pa.array(overall)), sizes, cuts)
+    inside, everywhere = allowed["term_count"].to_numpy(), allowed["overall"].to_numpy()
+    group_sizes = _of_each_group(allowed, sizes.occurrences)
+    keyness = log_likelihood(inside, everywhere, group_sizes, sizes.corpus_size)
+    scored = allowed.drop_columns(["once", "overall"]).append_column("keyness", pa.array(keyness))
+    return _Tops.of(TopTerms.of(scored, "keyness", cuts.max_terms), bucket)
 
 
-def _each_group(table: pa.Table) -> Iterator[tuple[Any, pa.Table]]:
-    yield from consecutive_groups(table.take(pc.sort_indices(table["group"])), "group")
+def _allowed(totals: pa.Table, sizes: _GroupSizes, cuts: VocabularySettings) -> pa.Table:
+    """Keep the terms that the user has listed, or else those that pass their group's cut-offs."""
+    if cuts.terms:
+        return totals.filter(pc.is_in(totals["term"], strings(cuts.terms)))
+    documents = _of_each_group(totals, sizes.documents)
+    rare, common = cut_offs(totals["doc_count"].to_numpy(), documents, cuts)
+    return totals.filter(~(rare | common))
+
+
+def _of_each_group(totals: pa.Table, by_group: Counter[Any]) -> Ints:
+    """Give each row of the totals the number that its group has."""
+    groups = whole(totals["group"]).dictionary_encode(null_encoding="encode")
+    numbers = np.array([by_group[group] for group in groups.dictionary.to_pylist()], np.int64)
+    return numbers[groups.indices.to_numpy()]

@@ -110,7 +110,7 @@ def with_terms_listed(settings: VocabularySettings) -> VocabularySettings:
 
 
 def cut_offs(
-    doc_counts: np.typing.ArrayLike, documents: int, settings: VocabularySettings
+    doc_counts: np.typing.ArrayLike, documents: int | Ints, settings: VocabularySettings
 ) -> tuple[Mask, Mask]:
     """Mark the terms that are too rare, and those that are too common."""
     return np.less(doc_counts, settings.min_docs), np.greater(

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from bowspark.arrays import Floats, Ints
+from bowspark.arrays import Floats, Ints, grouping, whole
+from bowspark.features.keywords import largest_in_rows
 
 
-def log_likelihood(inside: Ints, overall: Ints, group_size: int, corpus_size: int) -> Floats:
+def log_likelihood(inside: Ints, overall: Ints, group_size: Ints, corpus_size: int) -> Floats:
     """Compute G² for terms that occur `inside` times in a group and `overall` times in the corpus.
 
-    The sizes count every occurrence of every term. G² is negative where the group uses a term less
-    than the rest does.
+    The sizes, of each term's group and of the corpus, count all occurrences of all terms.
+    G² is negative where the group uses a term less than the rest does.
     """
     outside, rest_size = overall - inside, corpus_size - group_size
     observed = np.array([[inside, group_size - inside], [outside, rest_size - outside]], float)
@@ -23,19 +24,31 @@ def log_likelihood(inside: Ints, overall: Ints, group_size: int, corpus_size: in
 
 
 @dataclass(frozen=True)
-class KeyTerms:
-    """One group's most distinctive terms so far, in order, as a state that merges."""
+class TopTerms:
+    """Each group's best terms so far, in order, as a state that merges.
 
-    table: pa.Table  # It has `term` and `keyness`.
+    All groups share one table, since there may be thousands of them in each bucket of terms.
+    """
+
+    table: pa.Table  # It has `group`, `term`, and the column that ranks them.
+    by: str
     most: int
 
     @classmethod
-    def of(cls, terms: pa.Table, most: int) -> "KeyTerms":
-        """Keep the `most` terms of the highest keyness. A tie goes to the term that sorts first."""
-        keyness = terms["keyness"].to_numpy()
-        least = np.partition(keyness, -most)[-most] if len(terms) > most else 0
-        best = terms.filter((keyness >= least) & (keyness > 0))
-        return cls(best.sort_by([("keyness", "descending"), ("term", "ascending")])[:most], most)
+    def of(cls, terms: pa.Table, by: str, most: int) -> "TopTerms":
+        """Keep each group's `most` highest terms above zero. Ties go by alphabetical order."""
+        groups = whole(terms["group"]).dictionary_encode(null_encoding="encode")
+        numbers, scores = groups.indices.to_numpy(), terms[by].to_numpy().astype(float)
+        # Only the terms that reach their group's cut-off need the slower sort by their spelling.
+        order, bounds = grouping(numbers, len(groups.dictionary))
+        best = order[largest_in_rows(scores[order], bounds, most)[0]]
+        cut_offs = np.full(len(groups.dictionary), np.inf)
+        np.minimum.at(cut_offs, numbers[best], scores[best])
+        close = terms.append_column("number", groups.indices).filter(scores >= cut_offs[numbers])
+        close = close.sort_by([("number", "ascending"), (by, "descending"), ("term", "ascending")])
+        numbers = close["number"].to_numpy()
+        ranks = np.arange(len(close)) - np.searchsorted(numbers, numbers)
+        return cls(close.filter(ranks < most).drop_columns("number"), by, most)
 
-    def merge(self, other: "KeyTerms") -> "KeyTerms":
-        return KeyTerms.of(pa.concat_tables([self.table, other.table]), self.most)
+    def merge(self, other: "TopTerms") -> "TopTerms":
+        return TopTerms.of(pa.concat_tables([self.table, other.table]), self.by, self.most)

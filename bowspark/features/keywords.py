@@ -52,7 +52,7 @@ class KeywordFinder:
     def find(self, known: csr_matrix, stemmed: Stemmed | None, top: int) -> Keywords:
         """Find up to `top` keywords for each row of counts in the vocabulary's columns."""
         weights = self.vectorizer.values(known) * self.is_allowed.take(known.indices)
-        cells, offsets = _largest_in_rows(weights, known.indptr, top)
+        cells, offsets = largest_in_rows(weights, known.indptr, top)
         columns = pa.array(known.indices[cells]).dictionary_encode()
         terms = self.vectorizer.vocabulary.terms.take(columns.dictionary)
         if stemmed is None:
@@ -72,8 +72,10 @@ def _can_be_keywords(terms: pa.Array, settings: TextSettings) -> Mask:
     return np.asarray(has_only_words & ~at_an_end)
 
 
-def _largest_in_rows(weights: Floats, offsets: Ints, top: int) -> tuple[Ints, Ints]:
+def largest_in_rows(weights: Floats, offsets: Ints, top: int) -> tuple[Ints, Ints]:
     """Find each row's `top` cells above zero, the largest first, and the offsets of the rows."""
+    if top < 1:
+        return np.zeros(0, np.int64), np.zeros(len(offsets), np.int64)
     rows, top = len(offsets) - 1, min(top, len(weights))
     cells = np.empty(min(rows * top, len(weights)), np.int64)
     new_offsets = np.zeros(rows + 1, np.int64)

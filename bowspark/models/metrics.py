@@ -136,10 +136,13 @@ def metrics_of(
     bins: Floats,
     metric: str = "accuracy",
     positive: int | None = None,
+    *,
+    by_class: bool = True,
 ) -> Metrics | None:
     """Compute the metrics from the counts of outcomes.
 
     A label that the model never saw counts as a mistake, and gets a class after the model's.
+    Without `by_class`, the figures of each class and the confusion matrix are left out.
     """
     table = totals.table()
     table = table.filter(table["label"].is_valid())
@@ -169,8 +172,8 @@ def metrics_of(
         macro_precision=_mean(precision[occurs]),
         macro_recall=_mean(recall[occurs]),
         weighted_f1=float((f1 * support).sum() / answered),
-        per_class=list(map(ClassMetrics, labels.to_pylist(), *(c.tolist() for c in columns))),
-        confusion=_confusion(true, predicted, rows, len(labels)),
+        per_class=class_metrics(labels, *columns) if by_class else [],
+        confusion=_confusion(true, predicted, rows, len(labels)) if by_class else None,
         unseen_labels=unseen.to_pylist(),
         calibration_error=round(float(abs(bins[1] - bins[2]).sum() / answered), 6),
         calibration=[
@@ -194,6 +197,11 @@ def metrics_of(
         score, interval = metrics.accuracy, share_interval(metrics.accuracy, rows.sum())
         baseline = metrics.baseline_accuracy
     return replace(metrics, score=score, interval=interval, baseline_score=baseline)
+
+
+def class_metrics(labels: pa.Array, *columns: NDArray[Any]) -> list[ClassMetrics]:
+    """Make each label's record, from a column for each of its figures."""
+    return list(map(ClassMetrics, labels.to_pylist(), *(column.tolist() for column in columns)))
 
 
 def _mean(values: Floats) -> float:

@@ -79,10 +79,14 @@ class Tally(Composite):
             by_positive=counts(found.of_positive, truth == classifier.positive),
         )
 
-    def metrics(self, classifier: Classifier, top: int = 1) -> Metrics | None:
+    def metrics(
+        self, classifier: Classifier, top: int = 1, *, by_class: bool = True
+    ) -> Metrics | None:
         """Compute the metrics, or return None if there was no row."""
         labels, bins = classifier.labels, self.bins.value
-        metrics = metrics_of(self.outcomes, labels, bins, classifier.metric, classifier.positive)
+        metrics = metrics_of(
+            self.outcomes, labels, bins, classifier.metric, classifier.positive, by_class=by_class
+        )
         if metrics is None:
             return None
         if self.by_confidence:
@@ -164,7 +168,7 @@ class GroupTallies:
         """Compute each group's figures, in the order of their values."""
         groups = []
         for value in sorted(self.by_value, key=lambda value: (value is None, value)):
-            metrics = self.by_value[value].metrics(classifier)
+            metrics = self.by_value[value].metrics(classifier, by_class=False)
             figures = {f.name: getattr(metrics, f.name) for f in fields(GroupMetrics)[1:]}
             groups.append(GroupMetrics(value, **figures))
         return groups

@@ -10,6 +10,7 @@ from scipy.sparse import load_npz
 from sklearn.datasets import load_svmlight_file
 
 from bowspark import load
+from bowspark.cli import terminal
 from tests.calling import COMMAND, Bowspark, environment, process, sets
 from tests.lakes import TOPICS, assert_close, current, matrix, read, vectors, write
 
@@ -74,6 +75,15 @@ def test_a_fixed_vocabulary_from_a_file(embedded, lake, tmp_path, out):
 
 
 @pytest.mark.core_spark
+def test_a_long_table_is_laid_out_like_a_short_one(capsys, monkeypatch):
+    rows = [("tea" * (n % 4), "茶" * (n % 3), f"{n**3:,}") for n in range(120)]
+    terminal.table(("word", "term", "count"), rows, left=(0, 1))
+    monkeypatch.setattr(terminal, "_MOST_ROWS_TO_LAY_OUT", len(rows))
+    plain = capsys.readouterr().out
+    terminal.table(("word", "term", "count"), rows, left=(0, 1))
+    assert capsys.readouterr().out == plain
+
+
 def test_search_by_cosine(bowspark, model, lake):
     hits = bowspark.json("search", model, "tides and anchors zzqx", "--top", 5)
     stored = vectors(model)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import bowspark as library
-from bowspark.features.keywords import _largest_in_rows
+from bowspark.features.keywords import largest_in_rows
 from tests.calling import sets
 from tests.lakes import current, made_up_rows, read, write
 
@@ -80,7 +80,7 @@ def test_the_largest_cells_are_those_of_a_plain_sort(rows, top):
         for place in sorted(range(len(row)), key=lambda n: -row[n])[:top]
         if row[place] > 0
     ]
-    assert _largest_in_rows(weights, offsets, top)[0].tolist() == plain
+    assert largest_in_rows(weights, offsets, top)[0].tolist() == plain
 
 
 def test_predict_gives_documents_the_topics_of_a_run(bowspark, embedded, tmp_path, out):

@@ -10,7 +10,8 @@ from bowspark.arrays import Floats, Ints, Mask, offsets_of
 
 def sigmoid(log_odds: Floats) -> Floats:
     """Convert log odds to probabilities. Importing SciPy's function would slow every start."""
-    return np.exp(-np.logaddexp(0, -log_odds))
+    lesser_odds = np.exp(-np.abs(log_odds))  # It cannot overflow.
+    return np.where(log_odds >= 0, 1, lesser_odds) / (1 + lesser_odds)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,12 @@ from bowspark.features.labels import RowLabels
 from bowspark.features.sums import Sums
 from bowspark.models.classifier import Classifier
 from bowspark.models.intervals import Interval, share_interval
-from bowspark.models.metrics import ClassMetrics, ConfidenceBin, Metrics, confidence_bins
+from bowspark.models.metrics import (
+    ConfidenceBin,
+    Metrics,
+    class_metrics,
+    confidence_bins,
+)
 from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.multilabel.decision import LabelLists
 from bowspark.states import Composite, Total
@@ -112,7 +117,9 @@ class LabelTally(Composite):
     products: Total[Floats]
     bins: Total[Floats]
 
-    def metrics(self, classifier: Classifier, top: int = 1) -> Metrics | None:
+    def metrics(
+        self, classifier: Classifier, top: int = 1, *, by_class: bool = True
+    ) -> Metrics | None:
         """Compute the metrics, or return None if there was no row.
 
         A label that the model never saw is always missed, and gets a class after the model's.
@@ -151,7 +158,7 @@ class LabelTally(Composite):
             macro_precision=float(precision.sum() / occurring),
             macro_recall=float(recall.sum() / occurring),
             weighted_f1=float(f1 @ support / max(support.sum(), 1)),
-            per_class=list(map(ClassMetrics, labels.to_pylist(), *(c.tolist() for c in columns))),
+            per_class=class_metrics(labels, *columns) if by_class else [],
             confusion=None,
             unseen_labels=unseen.to_pylist(),
             calibration_error=round(float(abs(bins[1] - bins[2]).sum() / max(chosen.sum(), 1)), 6),
