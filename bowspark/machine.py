@@ -1,4 +1,4 @@
-"""Find out how many cores and how much memory this process may use."""
+"""Find out which cores, memory and cache folder this process may use."""
 
 import os
 from pathlib import Path
@@ -22,3 +22,8 @@ def usable_memory() -> int:
         if file.is_file() and (text := file.read_text().strip()).isdigit():
             limits.append(int(text))
     return int(min(limits))
+
+
+def cache_folder() -> Path:
+    """Name the folder for what speeds up later runs. Raise RuntimeError if there is no home."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bowspark"

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bowspark.cli.imports import import_libraries
 from bowspark.cli.terminal import printable
 from bowspark.errors import BowsparkError, InputError, without_secrets
+from bowspark.imports import import_libraries
 from bowspark.progress import Progress
 
 if TYPE_CHECKING:
     from bowspark.lake.storage import Location
     from bowspark.settings import Settings, SparkSettings
+
+_WITHOUT_TASKS = ("explain", "export", "predict --text", "runs", "tokens")
 
 
 @dataclass
@@ -98,6 +100,7 @@ class Call:
         )
         attempt.spark = settings.spark
         refuse_unused(settings, command)
+        _give_spark_a_head_start(settings.spark, command)
         import_libraries()
         return cls(settings, options["as_json"])
 
@@ -119,6 +122,15 @@ class Call:
         else:
             show(result)
         return result
+
+
+def _give_spark_a_head_start(settings: "SparkSettings", command: str) -> None:
+    """Start the JVM that the user asked for now, since the command's imports take as long."""
+    is_asked = settings.engine == "spark" or (settings.engine == "auto" and settings.master)
+    if is_asked and command not in _WITHOUT_TASKS:
+        from bowspark.engines.spark.local import start_early
+
+        start_early(settings)
 
 
 def _is_url(path: str) -> bool:

@@ -1,6 +1,7 @@
 """Time bowspark against its peers, and print Markdown tables. Run nothing else meanwhile."""
 
 import argparse
+import compileall
 import platform
 from collections.abc import Callable
 from functools import partial
@@ -88,6 +89,8 @@ def main() -> None:
     sources = args.source or usual
     if missing := [path for path in sources if not path.exists()]:
         parser.error(f"{missing[0]} does not exist. Give your own corpus with --source.")
+    # pip compiles the peers as it installs them, but not a checkout, and Python may be told not to.
+    compileall.compile_dir(ROOT / "bowspark", quiet=1)
     args.work.mkdir(parents=True, exist_ok=True)
     bench = Bench(args.corpora, args.work.resolve(), tuple(sources), args.seed, args.scale)
 

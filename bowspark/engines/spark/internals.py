@@ -14,10 +14,19 @@ from importlib.machinery import PathFinder
 from threading import Thread
 from typing import IO, TYPE_CHECKING, Any
 
+from bowspark.engines.spark.standby import hand_over, is_standby, take_over
+from bowspark.imports import import_libraries
+
 if TYPE_CHECKING:
     from pyspark import SparkConf, SparkContext
 
-_PRELOADED = ("pandas", "llvmlite.binding", "pyspark.worker", "bowspark.pipeline.classifier")
+_PRELOADED = (
+    "llvmlite.binding",
+    "pyspark.worker",
+    "bowspark.engines.spark.engine",
+    "bowspark.pipeline.classifier",
+    "bowspark.pipeline.outputs",
+)
 _FAILED_READ = re.compile("FAILED_READ_FILE|error while reading file|ParquetDecodingException")
 
 
@@ -114,15 +123,23 @@ def run_worker_daemon() -> None:
     if all(PathFinder.find_spec(package, folders) for package in ("pyspark", "py4j")):
         sys.path[:] = folders
         sys.path_importer_cache.clear()
+    if not is_standby() and hand_over():
+        return
 
+    # Import once, before workers are forked. Imports leave little garbage, and frozen objects are
+    # skipped by the collection that follows each task.
+    if is_standby():  # It serves the command line, so no user's function will want pandas.
+        import_libraries()
+    gc.disable()
     from pyspark.daemon import manager
 
-    # Import once, before workers are forked. Frozen objects are skipped by the garbage collection
-    # that follows each task.
     with suppress(ImportError):  # A package from --py-files comes only with the first task.
-        for module in _PRELOADED:
+        for module in _PRELOADED if is_standby() else ("pandas", *_PRELOADED):
             import_module(module)
     gc.freeze()
+    gc.enable()
+    if is_standby():
+        take_over()
     manager()
 
 

@@ -1,6 +1,7 @@
 """Configure and launch the quiet local Spark that we start when nobody gave us one."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -8,16 +9,21 @@ from contextlib import suppress
 from importlib.metadata import distributions
 from importlib.resources import files
 from pathlib import Path
-from threading import Thread
+from threading import Lock, Thread
 
 import pyspark
 from pyspark import SparkConf, SparkContext
 
-from bowspark.engines.choice import has_java
-from bowspark.engines.spark.internals import launch_quiet_jvm
+from bowspark.engines.allocator import WORKER_ENVIRONMENT
+from bowspark.engines.choice import has_connect_server, has_java, is_submitted
+from bowspark.engines.spark.class_archive import ClassArchive
+from bowspark.engines.spark.internals import has_jvm, launch_quiet_jvm
+from bowspark.engines.spark.standby import standby_conf, start_standby
 from bowspark.errors import BowsparkError, InputError
 from bowspark.machine import usable_cores, usable_memory
+from bowspark.settings import SparkSettings
 
+_LOCAL_MASTER = re.compile(r"local(\[.*\])?")
 _MEMORY_FOR_A_CORE = 2**30
 _JAVA_REMEDY = (
     "Install Java 17 or 21 (on Debian or Ubuntu: apt-get install openjdk-17-jre-headless) or set "
@@ -34,6 +40,30 @@ QUICK_START_OPTIONS = (
     "-XX:Tier4BackEdgeThreshold=1000000",
 )
 _JAVA_OPTIONS = (*QUICK_START_OPTIONS, "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages")
+_JAVA_OPTIONS_KEY = "spark.driver.defaultJavaOptions"
+_DAEMON = "bowspark.engines.spark.internals"
+# These settings shape the workers' process as it starts, which is too early for a standby.
+_WORKER_SETTINGS = (
+    "spark.executorEnv.",
+    "spark.pyspark.",
+    "spark.python.daemon.",
+    "spark.task.cpus",
+)
+_launching = Lock()
+
+
+def is_local_master(master: str) -> bool:
+    """Tell whether a master runs its tasks in the driver's own JVM."""
+    return _LOCAL_MASTER.fullmatch(master) is not None
+
+
+def chosen_conf(settings: SparkSettings) -> dict[str, str]:
+    """Give the Spark settings that the user chose."""
+    master = {"spark.master": settings.master} if settings.master else {}
+    return master | {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in settings.conf.items()
+    }
 
 
 def local_conf() -> dict[str, str]:
@@ -51,9 +81,7 @@ def local_conf() -> dict[str, str]:
         "spark.ui.showConsoleProgress": "false",
         # A quarter of the machine: most of the work is in Python processes beside the JVM.
         "spark.driver.memory": f"{min(max(memory // 4 // 2**20, 1024), 1024 * (cores + 2))}m",
-        "spark.driver.defaultJavaOptions": " ".join(
-            [*_JAVA_OPTIONS, f"-Dlog4j2.configurationFile={log_settings}"]
-        ),
+        _JAVA_OPTIONS_KEY: " ".join([*_JAVA_OPTIONS, f"-Dlog4j2.configurationFile={log_settings}"]),
         # Nothing crosses a network, so states and models need not be packed for one.
         "spark.broadcast.compress": "false",
         "spark.broadcast.checksum": "false",
@@ -71,13 +99,18 @@ def worker_conf() -> dict[str, str]:
     if not _workers_match_us(os.environ.setdefault("PYSPARK_PYTHON", sys.executable)):
         return {}
     return {
-        "spark.python.daemon.module": "bowspark.engines.spark.internals",
-        "spark.executorEnv.PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "spark.python.daemon.module": _DAEMON,
+        "spark.executorEnv.PYTHONPATH": _python_path(),
+        **standby_conf(),
         "spark.python.worker.memory": "1g",
         # With these two, DataFrames and RDDs share their Python workers.
         "spark.sql.artifact.isolation.enabled": "false",
         "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",
     }
+
+
+def _python_path() -> str:
+    return os.pathsep.join(filter(None, sys.path))
 
 
 def _workers_match_us(python: str) -> bool:
@@ -91,7 +124,35 @@ def _workers_match_us(python: str) -> bool:
     )
 
 
-def launch_jvm(conf: dict[str, str]) -> None:
+def start_early(settings: SparkSettings) -> None:
+    """Start a local session's JVM and daemon in the background, while the caller goes on."""
+
+    def launch() -> None:
+        with suppress(BowsparkError):  # A job that needs the JVM tries again, and then says why.
+            ensure_jvm(local_conf() | chosen_conf(settings), ClassArchive.find(settings))
+
+    is_ours = not (is_submitted() or has_connect_server() or has_jvm())
+    if not (is_ours and is_local_master(settings.master or "local") and has_java()):
+        return
+    if os.name == "posix" and not any(key.startswith(_WORKER_SETTINGS) for key in settings.conf):
+        as_spark_would = {"OMP_NUM_THREADS": "1", "PYTHONPATH": _python_path()}
+        usual = {"PYTHONHASHSEED": "0", **WORKER_ENVIRONMENT}
+        start_standby(_DAEMON, {**usual, **os.environ, **as_spark_would})
+    Thread(target=launch).start()
+
+
+def ensure_jvm(conf: dict[str, str], archive: ClassArchive | None = None) -> None:
+    """Start Spark's JVM unless this process has one, or wait for the one that is starting."""
+    with _launching:
+        if archive and not has_jvm():
+            options = f"{conf[_JAVA_OPTIONS_KEY]} {archive.java_option()}"
+            with suppress(BowsparkError):  # A Java without its own base archive refuses to start.
+                _launch_jvm(conf | {_JAVA_OPTIONS_KEY: options})
+        if not has_jvm():
+            _launch_jvm(conf)
+
+
+def _launch_jvm(conf: dict[str, str]) -> None:
     """Start Spark's JVM. What it prints is shown only if it fails to start."""
     if not has_java():
         raise InputError(f"Spark needs Java, and none was found. {_JAVA_REMEDY}")

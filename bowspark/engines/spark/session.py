@@ -3,7 +3,6 @@
 import atexit
 import os
 import pickle
-import re
 import shutil
 import tempfile
 import warnings
@@ -23,12 +22,12 @@ import bowspark
 from bowspark.engines.allocator import WORKER_ENVIRONMENT
 from bowspark.engines.base import Keyed, States, T, Then, merge_into
 from bowspark.engines.choice import is_submitted
+from bowspark.engines.spark.class_archive import ClassArchive
 from bowspark.engines.spark.internals import (
     Jvm,
     active_context,
     executor_count,
     has_hive,
-    has_jvm,
     join_submitted_jvm,
     jvm_of,
     jvm_without_context,
@@ -37,17 +36,19 @@ from bowspark.engines.spark.internals import (
 from bowspark.engines.spark.jobs import carrying_errors, loaded_once, reduced, watched
 from bowspark.engines.spark.local import (
     QUICK_START_OPTIONS,
-    launch_jvm,
+    chosen_conf,
+    ensure_jvm,
+    is_local_master,
     local_conf,
     start_workers,
     worker_conf,
 )
 from bowspark.engines.tasks import Parallelism
+from bowspark.models.precompile import loop_files
 from bowspark.progress import Progress
 from bowspark.settings import SparkSettings, TextSettings
 from bowspark.text.nltk_data import data_archive, needed_data
 
-_LOCAL_MASTER = re.compile(r"local(\[.*\])?")
 _UNLIMITED_CORES = 64  # Planned for where the settings name no limit. Large input gets more tasks.
 _LEAST_ELASTIC_TASK_BYTES = 2**24  # Less does not repay an executor that is started for it.
 _DEFAULT_CONF = {
@@ -60,11 +61,6 @@ _DEFAULT_CONF = {
     "spark.sql.maxConcurrentOutputFileWriters": "8",  # Spares a sort before each write.
     **{f"spark.executorEnv.{n}": os.environ.get(n, v) for n, v in WORKER_ENVIRONMENT.items()},
 }
-
-
-def is_local_master(master: str) -> bool:
-    """Tell whether a master runs its tasks in the driver's own JVM."""
-    return _LOCAL_MASTER.fullmatch(master) is not None
 
 
 def cluster_parallelism(
@@ -191,7 +187,10 @@ class Session:
     def close(self) -> None:
         """Stop Spark, if this object started it."""
         if self._context and not self._is_borrowed:
+            gateway = jvm_of(self._context).gateway
             stop_context(self._context)
+            if archive := self._class_archive():
+                archive.write(gateway)
 
     def _states(self, items: Sequence[T], work: Callable[[T], Iterable[Keyed]]) -> "RDD[Any]":
         context = self.spark_context()
@@ -207,13 +206,11 @@ class Session:
         """Start or join the JVM, and give the settings for a context."""
         # Our tasks exchange Arrow batches, never pandas frames.
         warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
-        conf = local_conf() if self.is_own_local else {}
-        conf |= {"spark.master": self._settings.master} if self._settings.master else {}
-        conf |= {key: _conf_text(value) for key, value in self._settings.conf.items()}
+        conf = (local_conf() if self.is_own_local else {}) | chosen_conf(self._settings)
         if is_submitted():
             join_submitted_jvm()
-        elif not has_jvm():
-            launch_jvm(conf)
+        else:
+            ensure_jvm(conf, self._class_archive())
         spark_conf = SparkConf().setAll(list(conf.items()))
         is_local = is_local_master(spark_conf.get("spark.master") or "local")
         for key, value in (_DEFAULT_CONF | (worker_conf() if is_local else {})).items():
@@ -222,9 +219,8 @@ class Session:
             spark_conf.setIfMissing("spark.sql.catalogImplementation", "hive")
         return spark_conf
 
-
-def _conf_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    def _class_archive(self) -> ClassArchive | None:
+        return ClassArchive.find(self._settings) if self.is_own_local else None
 
 
 @cache
@@ -233,7 +229,6 @@ def _package_archive() -> Path:
     package = Path(bowspark.__file__).parent
     if package.parent.is_file():  # We were imported from an archive, by --py-files.
         return package.parent
-    from bowspark.models.precompile import loop_files
 
     folder = Path(tempfile.mkdtemp(prefix="bowspark-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -1,7 +1,7 @@
 """Import the libraries that every command needs, without the parts of them that none does.
 
 Those parts are a quarter of a small job's time. Leaving them out affects the whole process, so only
-the command line does it, and never the library.
+the command line and its Spark workers do it, and never the library.
 """
 
 import gc
