@@ -7,6 +7,8 @@ the command line and its Spark workers do it, and never the library.
 import gc
 import importlib.util
 import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
 from threading import get_ident
 
 
@@ -23,6 +25,21 @@ def import_libraries() -> None:
         gc.freeze()
     finally:
         gc.enable()
+
+
+def prefer_installed_pyspark() -> None:
+    """Take spark-submit's pyspark.zip off the path, if it is part of the installed pyspark.
+
+    The two have the same code, but the zip has no bytecode, and takes a second to compile.
+    """
+    zips = [entry for entry in sys.path if Path(entry).match("pyspark/python/lib/pyspark.zip")]
+    if not zips or "pyspark" in sys.modules:
+        return
+    others = [entry for entry in sys.path if entry not in zips]
+    installed = PathFinder.find_spec("pyspark", others)
+    homes = {Path(entry).parents[2].resolve() for entry in zips}
+    if installed and installed.origin and homes == {Path(installed.origin).parent.resolve()}:
+        sys.path[:] = others
 
 
 def _defer_numpy_tools() -> None:

@@ -15,6 +15,7 @@ from bowspark.cli.calls import Attempt
 from bowspark.cli.terminal import printable
 from bowspark.engines.allocator import keep_freed_memory
 from bowspark.errors import BowsparkError, without_secrets
+from bowspark.imports import prefer_installed_pyspark
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -65,6 +66,7 @@ def main(command: str | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Cron may give an encoding that lacks a label.
         sys.stdout.reconfigure(errors="backslashreplace")
     keep_freed_memory()
+    prefer_installed_pyspark()
     sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
 
 

@@ -1,9 +1,12 @@
 """A local Spark's shortcuts at its start: the class archive and the standby daemon."""
 
 import json
+import os
 import sys
+from pathlib import Path
 
 import psutil
+import pyspark
 import pytest
 
 from bowspark.engines.spark.class_archive import ClassArchive
@@ -71,3 +74,16 @@ def test_a_cache_that_cannot_be_written_means_no_archive(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert ClassArchive.find(SparkSettings()) is None
+
+
+def test_only_the_installed_pysparks_own_zip_leaves_the_path(tmp_path):
+    own = Path(pyspark.__file__).parent / "python/lib/pyspark.zip"
+    (other := tmp_path / "pyspark/python/lib/pyspark.zip").parent.mkdir(parents=True)
+    other.symlink_to(own)
+    program = (
+        "from bowspark.imports import prefer_installed_pyspark; prefer_installed_pyspark();"
+        "import importlib.util; print(importlib.util.find_spec('pyspark').origin)"
+    )
+    for archive, origin in ((own, pyspark.__file__), (other, f"{other}/pyspark/__init__.py")):
+        env = environment(PYTHONPATH=f"{archive}{os.pathsep}{ROOT}")
+        assert process(sys.executable, "-c", program, env=env).stdout.strip() == origin

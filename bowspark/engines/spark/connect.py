@@ -85,6 +85,9 @@ class ConnectSession(Session):
     def executor_count(self) -> int:
         return _USUAL_CORES
 
+    def arrived_cores(self) -> int:
+        return 0
+
     def watched(self) -> AbstractContextManager[None]:
         self.ship_package()
         return explaining()

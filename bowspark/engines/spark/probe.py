@@ -66,14 +66,17 @@ def find_obstacle(session: Session, corpora: Sequence[Corpus], out: Location | N
     # One file of each filesystem, and others from all over the input.
     sample = [*{file.location.origin: file for file in files}.values()]
     sample += files[:: len(files) // _SAMPLED_FILES + 1]
+    executors = session.executor_count()
     try:
         with token_in(out) as token:
 
-            def probe(_: int) -> Iterator[tuple[int, AnyOne[str]]]:
+            def probe(task: int) -> Iterator[tuple[int, AnyOne[str]]]:
+                if task >= executors:  # Its worker has done its imports, beside the others.
+                    return
                 if obstacle := _unreadable(sample) or (token and _unwritable(token)):
                     yield 0, AnyOne(obstacle)
 
-            found = session.collect(range(session.executor_count()), probe)
+            found = session.collect(range(max(executors, session.arrived_cores())), probe)
             if token and not found:
                 _prove_driver(token)
     except OSError:

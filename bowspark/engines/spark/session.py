@@ -143,6 +143,10 @@ class Session:
         """Say how many tasks give each idle executor one: Spark deals them out in turn."""
         return max(1, executor_count(self.spark_context()))
 
+    def arrived_cores(self) -> int:
+        """Count the cores of the executors that have arrived, as far as Spark tells."""
+        return self.spark_context().defaultParallelism
+
     def reduce(
         self, items: Sequence[T], work: Callable[[T], Iterable[Keyed]], then: Then | None, size: int
     ) -> States:
