@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,28 +20,27 @@ _GROWTH = 4  # The larger input of `growth` is this many times the smaller.
 
 @dataclass(frozen=True)
 class _Job:
-    """A command, with its options as the command line and as Python spell them."""
+    """A command, with its options."""
 
     name: str
     options: tuple[str, ...] = ()
-    keywords: dict[str, Any] = field(default_factory=dict)
 
 
 _JOBS = (
     _Job("train"),
-    _Job("train", ("--preset", "accurate"), {"preset": "accurate"}),
+    _Job("train", ("--preset", "accurate")),
     *map(_Job, ("vectorize", "audit", "transform", "keywords", "predict")),
-    _Job("predict", ("--probabilities",), {"probabilities": True}),
+    _Job("predict", ("--probabilities",)),
     _Job("evaluate"),
-    _Job("evaluate", ("--by", "label"), {"by": "label"}),
+    _Job("evaluate", ("--by", "label")),
     _Job("terms"),
-    _Job("terms", ("--by", "label", "--distinctive"), {"by": "label", "distinctive": True}),
+    _Job("terms", ("--by", "label", "--distinctive")),
     *map(_Job, ("search", "ingest")),
 )
 _WITHOUT_MODEL = ("train", "vectorize", "audit", "terms", "ingest")
 _WITHOUT_OUT = ("evaluate", "terms", "search")
 # spark-submit changes only how Spark starts, so a few commands show what it costs.
-_SUBMITTED = (_Job("train"), _Job("predict"), _Job("ingest"))
+_SUBMITTED = ("train", "predict", "ingest")
 
 
 def interfaces_table(bench: Bench, repeats: int) -> Table:
@@ -51,15 +50,14 @@ def interfaces_table(bench: Bench, repeats: int) -> Table:
     for size, data in inputs.items():
         measure([*BOWSPARK, "train", data, "--out", bench.fresh(f"{size}-model"), *EMBEDDED])
     for job in _JOBS:
-        interfaces = _INTERFACES if job in _SUBMITTED else _INTERFACES[:-1]
-        calls = [
-            partial(_call, bench, interface, job, bench.work / f"{size}-model", data)
-            for interface in interfaces
-            for size, data in inputs.items()
-        ]
-        seconds = [f"{run.seconds:.1f}" for run in medians(calls, repeats)]
-        pairs = map(", ".join, zip(seconds[::2], seconds[1::2], strict=True))
-        yield [f"`{' '.join([job.name, *job.options])}`", *pairs, *[""] * (job not in _SUBMITTED)]
+        cells = dict.fromkeys(_INTERFACES, "")
+        for interface in _interfaces_of(job):
+            calls = [
+                partial(_call, bench, interface, job, bench.work / f"{size}-model", data)
+                for size, data in inputs.items()
+            ]
+            cells[interface] = ", ".join(f"{run.seconds:.1f}" for run in medians(calls, repeats))
+        yield [f"`{' '.join([job.name, *job.options])}`", *cells.values()]
     for size, data in inputs.items():  # A second run, to compare with the first.
         again = ("--out", bench.work / f"{size}-model", "--set", "vocabulary.min_docs=3")
         measure([*BOWSPARK, "train", data, *again, *EMBEDDED])
@@ -72,12 +70,19 @@ def interfaces_table(bench: Bench, repeats: int) -> Table:
         yield [f"`{name}`", "", both, "", ""]
 
 
+def _interfaces_of(job: _Job) -> tuple[str, ...]:
+    """Choose how to call a job. An option costs the same work through each, so one is enough."""
+    if job.options:
+        return ("Command",)
+    return _INTERFACES if job.name in _SUBMITTED else _INTERFACES[:-1]
+
+
 def _call(bench: Bench, interface: str, job: _Job, model: Path, data: Path) -> list[object]:
     name, given = job.name, [str(model)] * (job.name not in _WITHOUT_MODEL)
     given.append(_QUERY if name == "search" else str(data))
     out = None if name in _WITHOUT_OUT else str(bench.fresh("ours"))
     if interface == "Python":
-        keywords = {"engine": "embedded", **job.keywords, **({"out": out} if out else {})}
+        keywords = {"engine": "embedded", **({"out": out} if out else {})}
         return [sys.executable, HERE / "other_jobs.py", "call", name, json.dumps([given, keywords])]
     given += [*job.options, *(["--out", out] if out else [])]
     if interface == "spark-submit":
