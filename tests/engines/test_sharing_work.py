@@ -148,3 +148,11 @@ def test_a_worker_loads_large_work_once_for_all_its_tasks(spark):
     found = Session(SparkSettings(), Progress()).collect(range(12), work)
     assert sorted(found) == list(range(12))
     assert max(state.value for state in found.values()) > 1
+
+
+def test_work_that_workers_keep_still_reports_every_task(spark, embedded, lake, out, monkeypatch):
+    monkeypatch.setattr("bowspark.engines.spark.jobs._LEAST_BROADCAST_BYTES", 0)
+    frames = Bowspark(["--engine", "spark", *sets(spark__io="dataframe", spark__partitions=6)])
+    frames.train(lake, out / "frames")
+    embedded.train(lake, out / "embedded")
+    assert_same_run(out / "frames", out / "embedded")
