@@ -54,6 +54,7 @@ def _train(
     plan = plan_weights(job, counts, vocabulary, settings)
     weighed = weigh(job, counts, vocabulary, plan, None if refits else sink)
     fitted = fit(job, weighed, settings.model, folder)
+    del weighed  # Its class sums are as large as the model, and saving needs the room.
     measured = measure(job, fitted.model, counts, vocabulary, request.test, settings.report)
 
     if refits:  # The measurement stands, and the model learns from the held-out rows too.
