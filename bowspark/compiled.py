@@ -47,7 +47,10 @@ if hasattr(os, "register_at_fork"):  # A child must not inherit the lock, or LLV
 
 
 def helper(function: F) -> F:
-    """Let the compiled loops of the same module call this function."""
+    """Let the compiled loops of the same module call this function.
+
+    A loop's stored code is renewed only when its own module changes, or this one.
+    """
     _waiting_helpers.append(function)
     return function
 
