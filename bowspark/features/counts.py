@@ -209,6 +209,25 @@ def _count_runs(
     return cells
 
 
+def joined_halves(highs: Ints, ends: Ints, lows: Ints) -> Ints:
+    """Put columns together from their low bits and from runs of equal high bits."""
+    bounds, columns = np.append(np.int64(0), ends), np.empty(len(lows), np.int32)
+    check_offsets(bounds, len(lows))
+    if len(highs) != len(ends) or bounds[-1] != len(lows):
+        raise ValueError("The runs of high bits do not cover the columns.")
+    _join_halves(len(highs), highs, bounds, lows, columns)
+    return columns
+
+
+@compiled
+def _join_halves(runs: int, highs: Ints, bounds: Ints, lows: Ints, columns: Ints) -> int:
+    for run in range(runs):
+        high = highs[run]
+        for cell in range(bounds[run], bounds[run + 1]):
+            columns[cell] = high | lows[cell]
+    return runs
+
+
 def dense_frame(matrix: csr_matrix, terms: pa.Array, index: Any = None) -> "pandas.DataFrame":
     """Convert a matrix to a pandas table with a column for each term, unless it is too large."""
     import pandas

@@ -21,7 +21,7 @@ from bowspark.settings import TextSettings
 from bowspark.settings.schema import Language
 from bowspark.text.analyzer import analyze, in_language, self_contained
 from bowspark.text.decoding import as_texts
-from bowspark.text.detection import detect_language
+from bowspark.text.detection import detect_language, excerpt_of
 
 _SAMPLE_SIZE = 500
 # Two or three words are too few to tell by.
@@ -58,21 +58,15 @@ class Votes:
 
     def with_texts(self, texts: pa.Array, sources: Ints) -> "Votes":
         """Add the votes of those texts that belong in the sample."""
-        hashes = exact_hashes(texts)
-        rows = np.flatnonzero(hashes <= np.uint64(self.ceiling))
-        lowest = rows[np.unique(hashes[rows], return_index=True)[1][:_SAMPLE_SIZE]]
-        offsets, data = string_bytes(texts)
-        votes = {
-            int(hashes[row]): Vote(
-                *detect_language(data[offsets[row] : offsets[row + 1]]), int(sources[row])
-            )
-            for row in lowest
-        }
-        return self.merge(Votes(votes))
+        ballots = Ballots(self.ceiling)
+        ballots.add_texts(texts, sources)
+        return self.merge(ballots.votes())
 
     def with_documents(self, batch: Documents) -> "Votes":
         """Add the votes of those documents that belong in the sample."""
-        return self.with_texts(checked_texts(batch)[0], batch.rows["source"].to_numpy())
+        ballots = Ballots(self.ceiling)
+        ballots.add_documents(batch)
+        return self.merge(ballots.votes())
 
     def merge(self, other: "Votes") -> "Votes":
         votes, ceiling = self.by_hash | other.by_hash, min(self.ceiling, other.ceiling)
@@ -112,6 +106,34 @@ class Votes:
         names = Counter(str(v.language) for v in votes if _setting_for(v.language) == "none")
         name = max(sorted(names), key=names.__getitem__).replace("_", " ").title()
         return LanguageChoice("none", f"detected {name}, for which there is no stemmer")
+
+
+class Ballots:
+    """Excerpts of the texts that may vote. Most give way to later ones, so detection can wait."""
+
+    def __init__(self, ceiling: int) -> None:
+        self._ceiling = ceiling
+        self._by_hash: dict[int, tuple[bytes, int]] = {}  # An excerpt and its source.
+
+    def add_texts(self, texts: pa.Array, sources: Ints) -> None:
+        """Keep those of the texts that belong in the sample so far."""
+        hashes, (offsets, data) = exact_hashes(texts), string_bytes(texts)
+        rows = np.flatnonzero(hashes <= np.uint64(self._ceiling))
+        for row in rows[np.unique(hashes[rows], return_index=True)[1][:_SAMPLE_SIZE]]:
+            excerpt = excerpt_of(data[offsets[row] : offsets[row + 1]])
+            self._by_hash[int(hashes[row])] = (excerpt, int(sources[row]))
+        if len(self._by_hash) >= _SAMPLE_SIZE:
+            self._by_hash = dict(sorted(self._by_hash.items())[:_SAMPLE_SIZE])
+            self._ceiling = max(self._by_hash)
+
+    def add_documents(self, batch: Documents) -> None:
+        """Keep those of the documents that belong in the sample so far."""
+        self.add_texts(checked_texts(batch)[0], batch.rows["source"].to_numpy())
+
+    def votes(self) -> Votes:
+        """Detect the language of each text that is left."""
+        kept = self._by_hash.items()
+        return Votes({key: Vote(*detect_language(text), source) for key, (text, source) in kept})
 
 
 def _setting_for(language: Any) -> Language:

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import csr_matrix
 
-from bowspark.arrays import Mask, one_binary_value, whole
+from bowspark.arrays import Mask, one_binary_value, string_bytes, whole
 from bowspark.errors import DamagedCountsError
-from bowspark.features.counts import Counts, sparse_rows
+from bowspark.features.counts import Counts, joined_halves, sparse_rows
 from bowspark.features.documents import CountedDocuments
 from bowspark.features.summaries import Summary
 from bowspark.lake.inputs.layout import Share
@@ -57,9 +57,9 @@ class View(Generic[T]):
         """Restore each of a pack's rows, or raise if a checksum does not match."""
         for row, checks in enumerate(batch["checks"].to_pylist()):
             check_of = dict(zip(SECTIONS, checks or (), strict=False))
-            contents = {name: batch[name][row].as_buffer() for name in self.sections}
+            contents = {name: _content(batch[name], row) for name in self.sections}
             # Arrow trusts the offsets in what it reads, so damage must be found before that.
-            if any(c is None or _check(c) != check_of.get(name) for name, c in contents.items()):
+            if any(_check(c) != check_of.get(name) for name, c in contents.items()):
                 raise DamagedCountsError("Some stored counts do not match their checksum.")
             yield self.restore(*map(_tables, contents.values()))
 
@@ -94,6 +94,11 @@ def read_pack(schema: pa.Schema, file: Location, share: Share) -> Iterator[pa.Re
                 yield from rows.select(schema.names).to_batches()
     except (OSError, KeyError, pa.ArrowException) as error:
         raise DamagedCountsError(f"The stored counts in {file} cannot be read: {error}") from None
+
+
+def _content(column: pa.Array, row: int) -> pa.Buffer:
+    """View one value's bytes, which indexing the column would copy."""
+    return pa.py_buffer(string_bytes(column[row : row + 1])[1])
 
 
 def _check(content: pa.Buffer) -> int:
@@ -149,8 +154,7 @@ def _cell_tables(matrix: csr_matrix) -> list[pa.Table]:
 def _matrix(tables: list[pa.Table], width: int) -> csr_matrix:
     offsets, runs, cells, large = ([column.to_numpy() for column in t.columns] for t in tables)
     (highs, ends), (lows, counts), (places, large_counts) = runs, cells, large
-    columns = np.repeat(highs, np.diff(ends, prepend=0))
-    columns |= lows
+    columns = joined_halves(highs, ends, lows)
     if len(places):
         counts = counts.astype(np.min_scalar_type(large_counts.max()))
         counts[places] = large_counts

@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 
 from bowspark.arrays import strings
 from bowspark.compiled import loaded_files
-from bowspark.features.counts import Counts, count_terms, count_with_words
+from bowspark.features.counts import Counts, count_terms, count_with_words, joined_halves
 from bowspark.features.frequencies import frequency_sums, frequency_table, in_buckets
 from bowspark.features.in_memory import fit_vocabulary
 from bowspark.features.keywords import KeywordFinder
@@ -41,6 +41,7 @@ def loop_files() -> dict[str, bytes]:
 def run_usual_loops() -> csr_matrix:
     """Run the loops of a default `train` and `predict` on two texts, and return their vectors."""
     text_hashes(_TEXTS)
+    joined_halves(np.zeros(1, np.int32), np.ones(1, np.int32), np.zeros(1, np.uint16))
     counts, vectorizer = _fitted(Settings())
     for kind in _COUNT_TYPES:
         narrow = Counts(counts.matrix.astype(kind), counts.terms)

@@ -17,7 +17,7 @@ from bowspark.features.documents import CountedDocuments, Documents, count_docum
 from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows, irregular_sums, irregular_totals
 from bowspark.features.labels import RowLabels
-from bowspark.features.language import Votes
+from bowspark.features.language import Ballots, Votes
 from bowspark.features.spellings import MOST_IN_A_BATCH
 from bowspark.features.summaries import Summary, SummaryPlan, summarize
 from bowspark.features.typed_labels import (
@@ -290,14 +290,15 @@ def _new_packs(
     batches: Iterator[Documents],
 ) -> Iterator[pa.Table | tuple[int, Packed]]:
     """Count and pack one task's documents, and add their votes on the language if it is open."""
+    ballots = Ballots(votes.ceiling if votes else 0)
 
     def counted(batch: Documents) -> CountedDocuments:
-        nonlocal votes
-        votes = votes and votes.with_documents(batch)
+        if votes:
+            ballots.add_documents(batch)
         return count_batch(text, max_classes, batch)
 
     yield from pack(map(counted, batches))
-    yield 0, Packed(votes=votes)
+    yield 0, Packed(votes=votes and votes.merge(ballots.votes()))
 
 
 def _sources_with_ids(corpus: Corpus) -> list[int]:
