@@ -320,7 +320,7 @@ def test_joined_labels_that_would_mislead_get_a_note(embedded, tagger, tmp_path,
 
 def test_tables_tell_an_empty_list_from_no_prediction(embedded, tagger):
     lines = embedded.call("predict", tagger, "--text", TEXTS[2], "--text", " ").out.splitlines()
-    assert [line.split()[0] for line in lines[1:]] == ["(none)", "0"]
+    assert [line.split()[0] for line in lines[1:]] == ["(none)", "(blank"]
 
 
 @pytest.mark.parametrize("options", [[], sets(model__classifier="nb")])
