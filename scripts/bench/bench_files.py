@@ -105,5 +105,8 @@ class Bench:
         submit = ("spark-submit", *SPARK, "--conf", "spark.driver.host=127.0.0.1")
         return [*submit, HERE.parents[1] / f"jobs/{command}.py", *arguments]
 
+    def fasttext(self, recipe: str, data: Path) -> list[object]:
+        return [sys.executable, HERE / "fasttext_peer.py", recipe, data, self.fresh("peer")]
+
     def peer(self, name: str, data: Path, *options: object) -> list[object]:
         return [sys.executable, HERE / "peers.py", name, data, self.fresh("peer"), *options]

@@ -7,7 +7,6 @@ import argparse
 import random
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,15 @@ import pyarrow.dataset as ds
 _THREADS = 2
 _FOR_LAKES = ("default", "pairs")
 _AUTOTUNE_SECONDS = 60
-_SEARCHES = 3
+# Each of fastText's threads initializes one tenth of its matrix. In a new process the rest is zero,
+# but a search reuses memory, so it needs enough threads for all of it. Its command line has 12.
+_SEARCH_THREADS = 12
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {"minCount": 2},
     "pairs": {"minCount": 2, "wordNgrams": 2},
     # Its default of five slow epochs hardly learns from a small corpus.
     "small": {"wordNgrams": 2, "epoch": 25, "lr": 1.0, "dim": 50},
-    "autotune": {"autotuneDuration": _AUTOTUNE_SECONDS},
+    "autotune": {"autotuneDuration": _AUTOTUNE_SECONDS, "thread": _SEARCH_THREADS},
 }
 
 
@@ -48,7 +49,7 @@ def prepared(data: Path, recipe: str) -> Iterator[tuple[str, str]]:
 def train(data: Path, out: Path, recipe: str) -> None:
     """Train and save a model. Autotuning validates on a fifth of the rows, and then uses all."""
     out.mkdir(parents=True, exist_ok=True)
-    options = RECIPES[recipe] | {"thread": _THREADS, "verbose": 0}
+    options = {"thread": _THREADS, "verbose": 0} | RECIPES[recipe]
     lines: Iterable[str] = (f"{label} {text}\n" for label, text in prepared(data, recipe))
     if recipe not in _FOR_LAKES:  # It learns in the file's order, and a corpus may be sorted.
         lines = list(lines)
@@ -56,19 +57,8 @@ def train(data: Path, out: Path, recipe: str) -> None:
     with (out / "train.txt").open("w") as file:
         file.writelines(lines)
     if recipe == "autotune":
-        model = _autotuned_model(out, options)
-    else:
-        model = fasttext.train_supervised(str(out / "train.txt"), **options)
-    model.save_model(str(out / "model.bin"))
-
-
-def _autotuned_model(out: Path, options: dict[str, Any]) -> Any:
-    """Search and train. A search may settle on a rate that diverges, and is then made again."""
-    for seed in range(_SEARCHES):
-        with suppress(RuntimeError):  # "Encountered NaN."
-            found = _autotuned(out, options | {"seed": seed})
-            return fasttext.train_supervised(str(out / "train.txt"), **found)
-    raise RuntimeError(f"fastText diverged after each of {_SEARCHES} searches.")
+        options = _autotuned(out, options)
+    fasttext.train_supervised(str(out / "train.txt"), **options).save_model(str(out / "model.bin"))
 
 
 def _autotuned(out: Path, options: dict[str, Any]) -> dict[str, Any]:
@@ -81,7 +71,7 @@ def _autotuned(out: Path, options: dict[str, Any]) -> dict[str, Any]:
     ).f.getArgs()
     searched = ("epoch", "lr", "dim", "wordNgrams", "minn", "maxn", "bucket", "minCount")
     found = {name: getattr(best, name) for name in searched}
-    return found | {"loss": best.loss.name, "thread": _THREADS, "verbose": 0}
+    return found | {"loss": best.loss.name, "thread": _SEARCH_THREADS, "verbose": 0}
 
 
 def accuracy(out: Path, test: Path, recipe: str) -> float:

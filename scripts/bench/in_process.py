@@ -16,6 +16,7 @@ from unittest import mock
 import nltk
 import pyarrow.parquet as pq
 from bench_files import Bench, Table
+from measuring import measure
 from sklearn.datasets import _twenty_newsgroups as messages
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.naive_bayes import MultinomialNB
@@ -186,14 +187,13 @@ def library_table(bench: Bench, repeats: int) -> Table:
 def scoring_table(bench: Bench, repeats: int) -> Table:
     """Score unseen texts on one thread. Each side's time includes its lowering and splitting."""
     import fasttext
-    import fasttext_peer
 
     yield ["Texts", "Call", "fastText, µs a text", "Ours, µs a text", "Ratio"]
     yield ["---", "---", "--:", "--:", "--:"]
     for name in ("20newsgroups", "imdb", "sms"):
         (texts, labels), (unseen, _) = bench.texts(name), bench.texts(name, "test")
         run = bowspark.train(texts, labels=labels, holdout=0)
-        fasttext_peer.train(bench.corpus(name) / "train.parquet", bench.fresh("peer"), "default")
+        measure(bench.fasttext("default", bench.corpus(name) / "train.parquet"))
         peer = _FastText(fasttext.load_model(str(bench.work / "peer/model.bin")))
         for call, lists in (("One list", [unseen]), ("One by one", [[text] for text in unseen])):
             with mock.patch.object(in_memory, "_THREADS", 1):

@@ -1,12 +1,11 @@
 """The linear solver and the preset `accurate` against fastText, on both engines."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bench_files import BOWSPARK, EMBEDDED, HERE, SPARK, Bench, Table
+from bench_files import BOWSPARK, EMBEDDED, SPARK, Bench, Table
 from measuring import measure, medians
 
 import bowspark
@@ -19,10 +18,6 @@ _CORPORA = (
     *("20newsgroups", "imdb", "dbpedia14", "dbpedia3", "reuters8", "sms", "banking77"),
     *("tweet-emotion", "sib200-hindi", "sib200-chinese", "sib200-russian", "sib200-german"),
 )
-
-
-def _fasttext(bench: Bench, recipe: str, data: Path) -> list[object]:
-    return [sys.executable, HERE / "fasttext_peer.py", recipe, data, bench.fresh("peer")]
 
 
 def _their_accuracy(bench: Bench, recipe: str, test: Path) -> str:
@@ -44,7 +39,7 @@ def lake_table(
     def ours(engine: str) -> list[object]:
         return bench.train(lake, *options, *_ENGINES[engine], out=bench.fresh(engine))
 
-    commands = [partial(_fasttext, bench, recipe, lake), *(partial(ours, e) for e in _ENGINES)]
+    commands = [partial(bench.fasttext, recipe, lake), *(partial(ours, e) for e in _ENGINES)]
     theirs, *runs = medians(commands, repeats)
     size = f"{megabytes * bench.scale:g} MB"
     yield [f"`{options[-1]}`, {size}", "Seconds", "Ratio", "Accuracy, %", "Python, GB"]
@@ -71,7 +66,7 @@ def accurate_table(bench: Bench, repeats: int) -> Table:
 
     for name in _CORPORA:
         train, test = _splits(bench, name)
-        commands = [partial(ours, train, "embedded"), partial(_fasttext, bench, "small", train)]
+        commands = [partial(ours, train, "embedded"), partial(bench.fasttext, "small", train)]
         timed = medians(commands, repeats)
         measure(ours(train, "spark"))
         yield [
@@ -89,5 +84,5 @@ def autotune_table(bench: Bench, repeats: int) -> Table:
     yield ["---", "--:", "--:"]
     for name in _CORPORA:
         train, test = _splits(bench, name)
-        run = measure(_fasttext(bench, "autotune", train))
+        run = measure(bench.fasttext("autotune", train))
         yield [name, _their_accuracy(bench, "autotune", test), f"{run.seconds:.0f}"]
