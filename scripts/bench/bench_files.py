@@ -105,8 +105,15 @@ class Bench:
         submit = ("spark-submit", *SPARK, "--conf", "spark.driver.host=127.0.0.1")
         return [*submit, HERE.parents[1] / f"jobs/{command}.py", *arguments]
 
-    def fasttext(self, recipe: str, data: Path) -> list[object]:
-        return [sys.executable, HERE / "fasttext_peer.py", recipe, data, self.fresh("peer")]
+    def fasttext(self, recipe: str, data: Path, *, zeroed: bool = False) -> list[object]:
+        """Give fastText's command. `zeroed` has glibc clear the memory that it hands out.
+
+        On two threads fastText initializes only a fifth of its matrix. A large one comes zeroed
+        from the system, but a small one may hold leftovers, and training then ends in NaN.
+        """
+        prefix = ["env", "MALLOC_PERTURB_=255"] if zeroed else []
+        job = (HERE / "fasttext_peer.py", recipe, data, self.fresh("peer"))
+        return [*prefix, sys.executable, *job]
 
     def peer(self, name: str, data: Path, *options: object) -> list[object]:
         return [sys.executable, HERE / "peers.py", name, data, self.fresh("peer"), *options]

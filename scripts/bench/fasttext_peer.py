@@ -17,15 +17,12 @@ import pyarrow.dataset as ds
 _THREADS = 2
 _FOR_LAKES = ("default", "pairs")
 _AUTOTUNE_SECONDS = 60
-# Each of fastText's threads initializes one tenth of its matrix. In a new process the rest is zero,
-# but a search reuses memory, so it needs enough threads for all of it. Its command line has 12.
-_SEARCH_THREADS = 12
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {"minCount": 2},
     "pairs": {"minCount": 2, "wordNgrams": 2},
     # Its default of five slow epochs hardly learns from a small corpus.
     "small": {"wordNgrams": 2, "epoch": 25, "lr": 1.0, "dim": 50},
-    "autotune": {"autotuneDuration": _AUTOTUNE_SECONDS, "thread": _SEARCH_THREADS},
+    "autotune": {"autotuneDuration": _AUTOTUNE_SECONDS},
 }
 
 
@@ -71,7 +68,7 @@ def _autotuned(out: Path, options: dict[str, Any]) -> dict[str, Any]:
     ).f.getArgs()
     searched = ("epoch", "lr", "dim", "wordNgrams", "minn", "maxn", "bucket", "minCount")
     found = {name: getattr(best, name) for name in searched}
-    return found | {"loss": best.loss.name, "thread": _SEARCH_THREADS, "verbose": 0}
+    return found | {"loss": best.loss.name, "thread": _THREADS, "verbose": 0}
 
 
 def accuracy(out: Path, test: Path, recipe: str) -> float:

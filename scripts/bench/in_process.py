@@ -193,7 +193,7 @@ def scoring_table(bench: Bench, repeats: int) -> Table:
     for name in ("20newsgroups", "imdb", "sms"):
         (texts, labels), (unseen, _) = bench.texts(name), bench.texts(name, "test")
         run = bowspark.train(texts, labels=labels, holdout=0)
-        measure(bench.fasttext("default", bench.corpus(name) / "train.parquet"))
+        measure(bench.fasttext("default", bench.corpus(name) / "train.parquet", zeroed=True))
         peer = _FastText(fasttext.load_model(str(bench.work / "peer/model.bin")))
         for call, lists in (("One list", [unseen]), ("One by one", [[text] for text in unseen])):
             with mock.patch.object(in_memory, "_THREADS", 1):

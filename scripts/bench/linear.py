@@ -84,5 +84,5 @@ def autotune_table(bench: Bench, repeats: int) -> Table:
     yield ["---", "--:", "--:"]
     for name in _CORPORA:
         train, test = _splits(bench, name)
-        run = measure(bench.fasttext("autotune", train))
+        run = measure(bench.fasttext("autotune", train, zeroed=True))
         yield [name, _their_accuracy(bench, "autotune", test), f"{run.seconds:.0f}"]
