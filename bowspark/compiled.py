@@ -27,6 +27,8 @@ from uuid import uuid4
 
 import numpy as np
 
+from bowspark.machine import cache_folder
+
 F = TypeVar("F", bound=Callable[..., Any])
 Kinds = tuple[Any, ...]  # For each argument, the dtype of an array, or None for an integer.
 
@@ -221,7 +223,7 @@ def _folders() -> Iterator[Path]:
     """List the places for the cache. Other users may write to neither, unlike a temporary one."""
     yield _BESIDE_THE_SOURCE
     with suppress(RuntimeError):  # Some accounts have no home.
-        yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bowspark"
+        yield cache_folder()
 
 
 def _stored(name: str) -> bytes | None:
