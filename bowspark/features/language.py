@@ -56,17 +56,12 @@ class Votes:
     by_hash: dict[int, Vote] = field(default_factory=dict)
     ceiling: int = 2**64 - 1
 
-    def with_texts(self, texts: pa.Array, sources: Ints) -> "Votes":
-        """Add the votes of those texts that belong in the sample."""
-        ballots = Ballots(self.ceiling)
-        ballots.add_texts(texts, sources)
-        return self.merge(ballots.votes())
-
-    def with_documents(self, batch: Documents) -> "Votes":
-        """Add the votes of those documents that belong in the sample."""
-        ballots = Ballots(self.ceiling)
-        ballots.add_documents(batch)
-        return self.merge(ballots.votes())
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Votes":
+        """Take the votes of texts that have no source."""
+        ballots = Ballots(cls.ceiling)
+        ballots.add_texts(texts, np.zeros(len(texts), int))
+        return cls().merge(ballots.votes())
 
     def merge(self, other: "Votes") -> "Votes":
         votes, ceiling = self.by_hash | other.by_hash, min(self.ceiling, other.ceiling)
@@ -152,7 +147,7 @@ def with_language_of(texts: pa.Array, settings: TextSettings) -> TextSettings:
     settings = self_contained(settings)
     if settings.language != "auto":
         return settings
-    choice = Votes().with_texts(texts, np.zeros(len(texts), int)).choice()
+    choice = Votes.of(texts).choice()
     announce(choice)
     return in_language(settings, choice.language)
 

@@ -7,14 +7,12 @@ and the count step gathers the votes as it reads. Only after a wrong guess is an
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from bowspark.errors import InputError
-from bowspark.features.documents import Documents
-from bowspark.features.language import LanguageChoice, Votes, announce
+from bowspark.features.documents import Documents, checked_texts
+from bowspark.features.language import Ballots, LanguageChoice, Votes, announce
 from bowspark.lake.inputs.corpus import Corpus
 from bowspark.lake.inputs.layout import WHOLE
 from bowspark.lake.inputs.reading import read_part
@@ -82,7 +80,7 @@ class LanguagePoll:
         if not source.parts:  # Only Spark reads it, or it is empty.
             return _guess_by_engine(self._job, self._corpus.only([source]))
         first = next(read_part(source, source.parts[0], self._corpus.schema, WHOLE), None)
-        return Votes().with_documents(first).choice() if first else None
+        return Votes.of(checked_texts(first)[0]).choice() if first else None
 
     def _final_choice(self) -> LanguageChoice:
         """Read the sources that have not voted, store the votes, and choose."""
@@ -145,7 +143,7 @@ def _in_language(settings: Settings, choice: LanguageChoice) -> Settings:
 
 def _guess_by_engine(job: Job, corpus: Corpus) -> LanguageChoice | None:
     texts = job.route.first_texts(corpus)
-    return Votes().with_texts(texts, np.zeros(len(texts), int)).choice() if texts else None
+    return Votes.of(texts).choice() if texts else None
 
 
 def _with_votes_of(job: Job, corpus: Corpus, text: TextSettings, votes: Votes) -> Votes:
@@ -157,4 +155,7 @@ def _with_votes_of(job: Job, corpus: Corpus, text: TextSettings, votes: Votes) -
 
 
 def _vote(ceiling: int, batches: Iterator[Documents]) -> Iterator[tuple[int, Votes]]:
-    yield 0, reduce(Votes.with_documents, batches, Votes(ceiling=ceiling))
+    ballots = Ballots(ceiling)
+    for batch in batches:
+        ballots.add_documents(batch)
+    yield 0, Votes(ceiling=ceiling).merge(ballots.votes())

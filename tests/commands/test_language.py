@@ -4,7 +4,6 @@ import json
 import random
 import shutil
 
-import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
@@ -34,7 +33,7 @@ def rows(start=0, **counts):
 
 
 def votes_of(some):
-    return Votes().with_texts(strings([row["text"] for row in some]), np.zeros(len(some), int))
+    return Votes.of(strings([row["text"] for row in some]))
 
 
 @pytest.fixture
