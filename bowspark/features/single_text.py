@@ -1,21 +1,25 @@
 """Count one short text, for a service, without the fixed cost of a batch."""
 
-from collections import Counter
+from array import array
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, filterfalse
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
-from bowspark.arrays import STRING, Ints, strings
+from bowspark.arrays import Ints, strings, whole
 from bowspark.features.vectorizer import Vectorizer
 from bowspark.text.analyzer import analyze, is_piecewise
 from bowspark.text.decoding import as_texts
 from bowspark.text.pieces import translation
-from bowspark.text.splitting import kept_in_pieces
+from bowspark.text.splitting import kept_in_pieces, words_of_few_pieces
 from bowspark.text.word_rules import word_rules
 
 _MOST_REMEMBERED = 500_000
+_COMMON_WORDS = 20_000
+# Columns are kept as the bytes of C's ints, since joining bytes is quicker than joining lists.
+Packed = bytes
+_AFTER_ALL = array("i", [2**31 - 1]).tobytes()
 
 
 @dataclass(frozen=True)
@@ -28,48 +32,59 @@ class Row:
 
 
 class SingleText:
-    """Counts one text at a time, by remembering the columns that each piece of text gave.
-
-    A new piece goes through the same analyzer as a batch, so no rule about words is repeated here.
-    """
+    """Counts one text at a time, by remembering the columns that each piece of text gave."""
 
     def __init__(self, vectorizer: Vectorizer) -> None:
         self._settings, self._vocabulary = vectorizer.text, vectorizer.vocabulary
+        self._rules = word_rules(self._settings)
+        self._is_piecewise = [is_piecewise(self._settings, is_ascii) for is_ascii in (False, True)]
         terms = [] if self._vocabulary.is_hashed else self._vocabulary.terms.to_pylist()
-        self._column_of = {term: column for column, term in enumerate(terms)}
-        self._table = translation(self._settings.lowercase, kept_in_pieces(self._settings))
-        self._known: dict[bytes, list[int]] = {}
-        if is_piecewise(self._settings, True):  # The common words are known from the start.
-            words = self._vocabulary.spellings.table["word"].to_pylist()[:20_000]
-            self._learn([b"", *(word.encode() for word in words)], self._known)
+        self._column_of = dict(zip(terms, range(len(terms)), strict=True))
+        table = translation(self._settings.lowercase, kept_in_pieces(self._settings))
+        self._table = table.replace(b"\0", b" ")
+        self._known = self._common_pieces() if self._is_piecewise[True] else {}
 
     def counts(self, text: str) -> Row:
         """Count the text's terms in the vocabulary's columns."""
-        if is_piecewise(self._settings, text.isascii()):
-            pieces = text.encode(errors="replace").translate(self._table).split(b"\0")
-            known = self._known
-            if new := [piece for piece in pieces if piece not in known]:
-                self._learn(new, known)
-            columns = list(chain.from_iterable(map(known.__getitem__, pieces)))
+        if self._is_piecewise[text.isascii()]:
+            packed = self._of_pieces(text.encode(errors="replace").translate(self._table).split())
         else:
-            columns = self._columns(analyze(as_texts([text]), self._settings).to_lists()[0])
-        tally = Counter(sorted(columns))
-        cells = np.array([*tally.values(), *tally, 0, len(tally)])
-        return Row(cells[: len(tally)], cells[len(tally) : -2], cells[-2:])
+            packed = self._packed(analyze(as_texts([text]), self._settings).to_lists()[0])
+        columns = np.frombuffer(bytearray(packed + _AFTER_ALL), np.intc)
+        columns.sort()
+        (lasts,) = (columns[:-1] != columns[1:]).nonzero()  # Of each run of equal columns.
+        counts = lasts + 1
+        counts[1:] -= counts[:-1]
+        return Row(counts, columns.take(lasts), np.array([0, len(lasts)]))
 
-    def _learn(self, pieces: list[bytes], known: dict[bytes, list[int]]) -> None:
-        """Analyze new pieces into `known`. Entries are only ever added, so threads need no lock."""
-        words = pa.array(pieces, pa.large_binary()).view(STRING)
-        if all(len(piece) > 1 and piece.isalnum() for piece in pieces):  # Each is one word.
-            terms = word_rules(self._settings).terms(words).to_pylist()
-            rows = [[] if term is None else [term] for term in terms]
-        else:
-            rows = analyze(words, self._settings).to_lists()
-        known.update(zip(pieces, map(self._columns, rows), strict=True))
+    def _of_pieces(self, pieces: list[bytes]) -> Packed:
+        """Look the pieces up. Entries are only ever added, so threads need no lock."""
+        known = self._known
+        try:
+            return b"".join(map(known.__getitem__, pieces))
+        except KeyError:
+            new = [piece.decode() for piece in filterfalse(known.__contains__, pieces)]
+        words_of = words_of_few_pieces(new, self._settings)
+        term_of = self._rules.few_terms(chain.from_iterable(words_of.values()))
+        for piece, words in words_of.items():
+            known[piece.encode()] = self._packed([term_of[w] for w in words if w in term_of])
         if len(known) > _MOST_REMEMBERED:
             self._known = {}
+        return b"".join(map(known.__getitem__, pieces))
 
-    def _columns(self, terms: list[str]) -> list[int]:
+    def _packed(self, terms: list[str]) -> Packed:
         if self._vocabulary.is_hashed:
-            return self._vocabulary.columns(strings(terms)).tolist()
-        return [self._column_of[term] for term in terms if term in self._column_of]
+            return self._vocabulary.columns(strings(terms)).astype(np.intc).tobytes()
+        return array("i", [self._column_of[t] for t in terms if t in self._column_of]).tobytes()
+
+    def _common_pieces(self) -> dict[bytes, Packed]:
+        """Analyze the model's commonest words as one batch, which is quicker than one by one."""
+        words = whole(self._vocabulary.spellings.table["word"])[:_COMMON_WORDS]
+        words = words.filter(pc.ascii_is_alnum(words))
+        tokens = analyze(words, self._settings)
+        columns = self._vocabulary.columns(tokens.dictionary)
+        packed = [array("i", [column] * (column >= 0)).tobytes() for column in columns.tolist()]
+        is_one_term = tokens.lengths() == 1
+        pieces = words.filter(is_one_term).cast("large_binary").to_pylist()
+        ids = tokens.ids[tokens.offsets[:-1][is_one_term]].tolist()
+        return dict(zip(pieces, map(packed.__getitem__, ids), strict=True))

@@ -56,7 +56,7 @@ def normalise(values: Floats, offsets: Ints, norm: str) -> Floats:
         np.sqrt(row_sums(values**2, offsets)) if norm == "l2" else row_sums(abs(values), offsets)
     )
     norms[norms == 0] = 1
-    values /= np.repeat(norms, np.diff(offsets))
+    values /= norms if len(norms) == 1 else np.repeat(norms, np.diff(offsets))
     return norms
 
 
@@ -79,6 +79,8 @@ def term_weights(counts: csr_matrix, mean_length: float, formula: str) -> NDArra
 
 def row_sums(values: NDArray[Any], offsets: Ints) -> Floats:
     """Add up each row's values, given a CSR matrix's values and row offsets."""
+    if len(offsets) == 2 and len(values):  # For a single text, each call to NumPy counts.
+        return np.add.reduceat(values, offsets[:1], dtype=np.float64)
     sums = np.zeros(len(offsets) - 1)
     filled = offsets[:-1] < offsets[1:]
     sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.float64)

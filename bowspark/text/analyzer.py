@@ -163,9 +163,11 @@ def analyzer_versions(settings: TextSettings) -> dict[str, str | None]:
 def batch_bytes(settings: TextSettings) -> int:
     """Return how much text a batch should hold.
 
-    A larger batch shares more of the work on distinct words, but takes about 20 times its size in
-    memory, and more with n-grams.
+    A larger batch shares more of the work on distinct words, but takes up to 20 times its size in
+    memory, and more with n-grams or with a tokenizer that makes a Python string of each word.
     """
+    if _has_only_our_words(settings):
+        return 2**25
     terms_for_a_word = settings.ngrams[1]
     if settings.char_ngrams:
         terms_for_a_word += 4 * settings.char_ngrams[1]

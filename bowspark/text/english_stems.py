@@ -9,6 +9,7 @@ a vowel, and R2 after the next such one. NLTK departs from the published algorit
 which began inside a replaced suffix is then empty, and so does this.
 """
 
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ _EXCEPTIONS = strings(
         *(v + end for v in ("proceed", "exceed", "succeed") for end in ("", "s", "ed", "ing")),
     ]
 )
+_EXCEPTION_SET = frozenset(_EXCEPTIONS.to_pylist())
 
 
 def _packed(letters: str) -> int:
@@ -110,6 +112,19 @@ def plain_stems(words: pa.Array) -> pa.Array:
     stems = np.empty(len(letters), np.uint8)  # No stem is longer than its word.
     size = _stem_all(letters, bounds, len(words), stems, starts)
     return strings_at(starts, stems[:size])
+
+
+def few_plain_stems(words: list[str]) -> dict[str, str]:
+    """Stem those of a few words that are plain, without the fixed cost of a call to Arrow."""
+    plain = [w for w in words if w.isascii() and w.isalnum() and w.lower() not in _EXCEPTION_SET]
+    letters = np.frombuffer("".join(plain).lower().encode(), np.uint8)
+    bounds = np.array([0, *accumulate(map(len, plain))], np.int64)
+    stems, starts = np.empty(len(letters), np.uint8), np.zeros(len(bounds), np.int64)
+    size = _stem_all(letters, bounds, len(plain), stems, starts)
+    joined = stems[:size].tobytes().decode()
+    return {
+        word: joined[a:b] for word, (a, b) in zip(plain, pairwise(starts.tolist()), strict=True)
+    }
 
 
 @compiled

@@ -8,16 +8,17 @@ from functools import lru_cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import offsets_of, string_bytes, strings_at, where_python
+from bowspark.arrays import offsets_of, string_bytes, strings, strings_at, where_python
 from bowspark.settings import TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
 from bowspark.text.cleaning import normalized
 from bowspark.text.nltk_data import full_nltk, punkt_language
 from bowspark.text.pieces import split_pieces
 from bowspark.text.tokens import Tokens, merged_rows
-from bowspark.text.unicode_words import unicode_words
+from bowspark.text.unicode_words import has_only_plain_words, unicode_words
 
 _JAVA_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)
 
 _ATOM = re.compile(r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|\(\?[:a-z]+\)?|\(\?|.", re.DOTALL)
 _SYNTAX = set("()|*+?{},")
@@ -55,6 +56,21 @@ def kept_in_pieces(settings: TextSettings) -> str:
     if settings.punctuation:
         return string.punctuation
     return "'+#" if settings.symbols else "'"
+
+
+def words_of_few_pieces(pieces: list[str], settings: TextSettings) -> dict[str, list[str]]:
+    """Find the words of each piece, under `is_piecewise` settings. Most need no call to Arrow."""
+    if settings.token_pattern:
+        return {piece: re.findall(settings.token_pattern, piece) for piece in pieces}
+    found, others = {}, []
+    for piece in pieces:
+        if (piece.isascii() and piece.isalnum()) or has_only_plain_words(piece, settings):
+            found[piece] = _ASCII_WORD.findall(piece)
+        else:
+            others.append(piece)
+    if others:
+        found.update(zip(others, unicode_words(strings(others), settings).to_lists(), strict=True))
+    return found
 
 
 def _ours(texts: pa.Array, settings: TextSettings) -> Words:

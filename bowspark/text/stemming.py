@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bowspark.arrays import interleaving, positions_in, strings
 from bowspark.errors import InputError
 from bowspark.settings import TextSettings
-from bowspark.text.english_stems import are_plain, plain_stems
+from bowspark.text.english_stems import are_plain, few_plain_stems, plain_stems
 from bowspark.text.nltk_stemmers import nltk_module
 
 Stemmer = Callable[[str], str]
@@ -45,9 +45,25 @@ def column_stemmer(settings: TextSettings) -> Callable[[pa.Array], pa.Array] | N
     """Return the function that stems an array of words, or None if the settings stem nothing."""
     if (stem := make_stemmer(settings)) is None:
         return None
-    if (settings.stemmer, settings.language) == ("snowball", "english"):
+    if _is_english_snowball(settings):
         return partial(_english_stems, ColumnMemo(stem, _ENGLISH_MAY_CHANGE))
     return ColumnMemo(stem)
+
+
+def list_stemmer(settings: TextSettings) -> Callable[[list[str]], dict[str, str]]:
+    """Return the function that gives each of a few words its stem, or else the word itself."""
+    stem, lock = make_stemmer(settings) or str, Lock()
+
+    def stems(words: list[str]) -> dict[str, str]:
+        plain = few_plain_stems(words) if _is_english_snowball(settings) and words else {}
+        with lock:  # Not every stemmer can be shared by threads.
+            return {word: plain.get(word) or stem(word) for word in words}
+
+    return stems
+
+
+def _is_english_snowball(settings: TextSettings) -> bool:
+    return (settings.stemmer, settings.language) == ("snowball", "english")
 
 
 def _english_stems(by_nltk: Callable[[pa.Array], pa.Array], words: pa.Array) -> pa.Array:

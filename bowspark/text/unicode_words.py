@@ -57,7 +57,7 @@ def unicode_words(pieces: pa.Array, settings: TextSettings) -> Tokens:
     All pieces are handled as one string and one array of code points, since in Chinese nearly every
     piece is new and a Python loop would touch every character.
     """
-    text = normalized("\n".join(["", *pieces.to_pylist(), ""]), settings)
+    text = "\n".join(["", *_normalized_pieces(pieces, settings), ""])
     points = code_points(text)
     classes = _classes(int(points.max()).bit_length()).take(points)
     classes[[match.start() for match in _JOINING_APOSTROPHE.finditer(text)]] = _LETTER
@@ -84,6 +84,23 @@ def unicode_words(pieces: pa.Array, settings: TextSettings) -> Tokens:
         return singles
     unspaced = classes == _UNSPACED
     return _with_pairs(singles, np.flatnonzero(unspaced[words] & unspaced[words + 1]))
+
+
+def _normalized_pieces(pieces: pa.Array, settings: TextSettings) -> list[str]:
+    """Normalize the pieces beyond ASCII as one string. The others are lowered already."""
+    listed = pieces.to_pylist()
+    if places := [place for place, piece in enumerate(listed) if not piece.isascii()]:
+        together = normalized("\n".join([listed[place] for place in places]), settings)
+        for place, piece in zip(places, together.split("\n"), strict=True):
+            listed[place] = piece
+    return listed
+
+
+def has_only_plain_words(piece: str, settings: TextSettings) -> bool:
+    """Tell whether a piece's words are just its runs of ASCII letters, digits and underscores."""
+    if not piece.isascii() or settings.punctuation:
+        return False
+    return not (_JOINING_APOSTROPHE.search(piece) or _NAMING_SIGNS.search(piece))
 
 
 def _join_symbols(text: str, classes: Ints) -> list[int]:

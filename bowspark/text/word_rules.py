@@ -1,6 +1,7 @@
 """Decide what becomes of one word: dropped by length or stop list, or kept and stemmed."""
 
 import string
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from importlib.resources import files
@@ -8,6 +9,7 @@ from importlib.resources import files
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 
 from bowspark.arrays import Mask, as_mask, strings
 from bowspark.errors import InputError
@@ -15,7 +17,7 @@ from bowspark.settings import TextSettings
 from bowspark.settings.values import read_word_file
 from bowspark.text.cleaning import URL_REMAINS, normalized, turkish_capitals_lowered
 from bowspark.text.nltk_data import find_data, full_nltk
-from bowspark.text.stemming import column_stemmer
+from bowspark.text.stemming import column_stemmer, list_stemmer
 from bowspark.text.unicode_words import stands_alone
 
 _NUMBER = r"^[+-]?\p{N}[\p{N}.,:/-]*$"
@@ -29,11 +31,12 @@ class WordRules:
         if settings.language == "auto":
             raise ValueError("The language must be detected before any text is analyzed.")
         self._settings = settings
-        self._stems = column_stemmer(settings)
+        self._stems, self._few_stems = column_stemmer(settings), list_stemmer(settings)
         words = strings([*stop_list(settings), *(URL_REMAINS if "urls" in settings.strip else ())])
         if settings.language == "turkish" and settings.lowercase:
             words = turkish_capitals_lowered(words)
         self._stop_words = strings([normalized(word, settings) for word in words.to_pylist()])
+        self._stop_set = frozenset(self._stop_words.to_pylist())
 
     def terms(self, words: pa.Array) -> pa.Array:
         """Return each word's term, or null where the word is dropped."""
@@ -42,6 +45,17 @@ class WordRules:
             kept &= ~as_mask(pc.match_substring_regex(words, _NUMBER))
         terms = self._stems(words.filter(kept)) if self._stems else words.filter(kept)
         return terms.take(pa.array(np.cumsum(kept) - 1, mask=~kept))
+
+    def few_terms(self, words: Iterable[str]) -> dict[str, str]:
+        """Give the term of each word that is kept, sooner than `terms` could start on a few."""
+        return self._few_stems([word for word in words if self._is_kept(word)])
+
+    def _is_kept(self, word: str) -> bool:
+        settings = self._settings
+        is_short = len(word) < settings.min_length and not stands_alone(word[0], settings)
+        if is_short or 0 < settings.max_length < len(word) or word in self._stop_set:
+            return False
+        return not ("numbers" in settings.strip and regex.match(_NUMBER, word))
 
     def _has_fit_length(self, words: pa.Array) -> Mask:
         settings, lengths = self._settings, pc.utf8_length(words).to_numpy()

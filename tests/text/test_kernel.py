@@ -15,16 +15,18 @@ from bowspark.features.text_hashes import exact_hashes
 from bowspark.settings import Settings, TextSettings
 from bowspark.settings.schema import SKLEARN_PATTERN
 from bowspark.text import ngrams, pieces, stemming
-from bowspark.text.analyzer import analyze
+from bowspark.text.analyzer import analyze, is_piecewise
 from bowspark.text.numbering import numbered
 from bowspark.text.ordering import sorted_distinct, taken
+from bowspark.text.splitting import kept_in_pieces, words_of_few_pieces
+from bowspark.text.word_rules import word_rules
 from tests.text import reference
 
 AWKWARD = [
     *" \n\t\0.,'’´-_<=7",
     *"aInNtTyYΣςİıßǅéÉя'п한ー我猫のไม่कि™½ﬁ\u0301\u0338\u0307\u200b\u200d\xad\xa0😀",
     *["don't", "running ", "the ", "eightchr", "ninechars", "universities", "п'ять", "ΟΔΟΣ.Α"],
-    *["+", "#", "C++", " c#", "++", "🇩", "🇪", "👍🏽", "❤️", "©", "٣", "to "],
+    *["+", "#", "C++", " c#", "++", "🇩", "🇪", "👍🏽", "❤️", "©", "٣", "to ", " dying "],
 ]
 # Not the newest scripts: there, the Unicode tables of our libraries may differ.
 CHARACTERS = st.characters(codec="utf-8").filter(lambda c: unicodedata.category(c) != "Cn")
@@ -139,3 +141,16 @@ def test_numbering_and_taking_strings_equal_arrows(values):
     distinct, places = numbered(given_values)
     assert distinct == given_values.unique()
     assert taken(distinct, places) == given_values
+
+
+@settings(max_examples=500)
+@given(TEXTS, SETTINGS.map(lambda drawn: replace(drawn, ngrams=(1, 1))))
+def test_a_few_pieces_give_the_terms_of_a_batch(texts, text_settings):
+    texts = [text for text in texts if is_piecewise(text_settings, text.isascii())]
+    cut = pieces.split_pieces(
+        strings(texts), lowercase=text_settings.lowercase, keep=kept_in_pieces(text_settings)
+    )
+    words = words_of_few_pieces(cut.dictionary.to_pylist(), text_settings)
+    terms = word_rules(text_settings).few_terms(word for own in words.values() for word in own)
+    found = [[terms[w] for p in row for w in words[p] if w in terms] for row in cut.to_lists()]
+    assert found == analyze(strings(texts), text_settings).to_lists()
