@@ -13,6 +13,7 @@ from bowspark.features.irregular import Irregular
 
 # Each reader of a stream passes over all that comes before its share, so more would gain little.
 STREAM_READERS = 16
+_PASSING_COST = 0.25  # About what it takes to pass over a chunk, beside the work on its rows.
 
 # Opens the source's file with this number. Most sources have one.
 Opener = Callable[[int], IO[bytes]]
@@ -142,8 +143,14 @@ class Share:
             position += fraction(item)
 
     def of_chunks(self, chunks: Iterable[Chunk[T]], part: Part) -> Iterator[tuple[int, T]]:
-        """Yield the content of this share of a part's chunks, with the number of rows before it."""
-        own = self.of_stream(_numbered(chunks), lambda pair: pair[1].size / max(part.size, 1))
+        """Yield the content of this share of a part's chunks, with the number of rows before it.
+
+        A later share is given fewer, since its task must also pass over all earlier ones.
+        """
+        start, stop = (own + _PASSING_COST * own * (1 - own) for own in (self.start, self.stop))
+        own = Share(start, stop).of_stream(
+            _numbered(chunks), lambda pair: pair[1].size / max(part.size, 1)
+        )
         return ((before, chunk.content) for before, chunk in own)
 
     def of_parquet(self, stream: IO[bytes], batch_rows: int) -> Iterator[pa.RecordBatch]:

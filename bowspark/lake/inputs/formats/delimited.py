@@ -32,7 +32,8 @@ from bowspark.lake.inputs.layout import (
 from bowspark.settings import InputSettings
 
 _HEAD_ROWS = 10_000
-_UNSETTLED_PIECES = 4  # A chunk is this many pieces until the dialect is settled, for evidence.
+# With fewer, a chunk would show less of the dialect, and its fixed cost would count.
+_PIECES_IN_A_CHUNK = 4
 _LONG_ROW_BYTES = 2**22
 _HELD_IN_MEMORY_BYTES = 2**25
 _HIVE_NULL = "\\N"
@@ -126,7 +127,7 @@ class DelimitedLayout(SkippingLayout):
                 if not quoting.may_be_plain:
                     raise _never_closed(open_line)
             # A long row is divided anew with each chunk, so the chunks grow with it.
-            more = max(size >> 23, 0 if quoting.is_settled else _UNSETTLED_PIECES - 1)
+            more = max(size >> 23, _PIECES_IN_A_CHUNK - 1)
             original = b"".join([_emptied(held), following, *islice(pieces, more)])
             following = next(pieces, b"")
             before = quoting.lines

@@ -44,11 +44,6 @@ class Quoting:
         self.lines = 0  # The number of lines in the finished rows of the chunks so far.
 
     @property
-    def is_settled(self) -> bool:
-        """Whether only one dialect is left."""
-        return len(self._quoted) + bool(self._plain) == 1
-
-    @property
     def may_be_plain(self) -> bool:
         """Whether the quotes may yet prove to be text."""
         return self._plain is not None and not self._has_read_quotes
