@@ -58,16 +58,19 @@ def executor_count(context: "SparkContext") -> int:
 
 
 def has_hive() -> bool:
-    """Tell whether the JVM has Hive's classes, which is how Spark's shell picks its catalog."""
-    from py4j.java_gateway import JavaClass
+    """Tell whether the JVM has Hive's classes, which is how Spark's shell picks its catalog.
+
+    Only their files are looked for, since loading them takes longer than a small job's counting.
+    """
     from pyspark import SparkContext
 
     jvm: Any = SparkContext._jvm
-    names = (
-        "org.apache.hadoop.hive.conf.HiveConf",
-        "org.apache.spark.sql.hive.HiveSessionStateBuilder",
+    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+    files = (
+        "org/apache/hadoop/hive/conf/HiveConf.class",
+        "org/apache/spark/sql/hive/HiveSessionStateBuilder.class",
     )
-    return all(isinstance(getattr(jvm, name), JavaClass) for name in names)
+    return all(loader.getResource(file) is not None for file in files)
 
 
 def active_context() -> "SparkContext | None":

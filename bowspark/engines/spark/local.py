@@ -87,6 +87,8 @@ def local_conf() -> dict[str, str]:
         "spark.broadcast.checksum": "false",
         "spark.shuffle.compress": "false",
         "spark.task.maxDirectResultSize": "100m",
+        # Hadoop writes a checksum byte by byte, and by default one for each 512 bytes of a file.
+        "spark.hadoop.file.bytes-per-checksum": str(2**16),
         "spark.sql.files.maxPartitionBytes": "32m",  # Small splits, which we join evenly.
         "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
         "spark.sql.shuffle.partitions": str(2 * cores),
