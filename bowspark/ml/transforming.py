@@ -20,10 +20,11 @@ from pyspark.sql.types import (
 from scipy.sparse import csr_matrix
 
 from bowspark.arrays import Floats, Mask, grouped_by_size
+from bowspark.engines.spark.columns import column, for_arrow, from_arrow
 from bowspark.engines.spark.connect import session_of
 from bowspark.engines.spark.dataframe.read import spark_struct
 from bowspark.engines.spark.dataframe.shipped import Shipped
-from bowspark.engines.spark.tables import column, for_arrow, from_arrow, with_member_columns
+from bowspark.engines.spark.tables import with_member_columns
 from bowspark.errors import InputError, listing
 from bowspark.features.labels import RowLabels
 from bowspark.lake.inputs.columns import Wanted

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
 from bowspark.engines.spark.catalog import Table, open_query, open_table
+from bowspark.engines.spark.columns import ORIGIN, ROW_NUMBER, coded_name, column, for_arrow
 from bowspark.engines.spark.session import Session
 from bowspark.errors import InputError, listing, suggestion
 from bowspark.lake.inputs.columns import TESTED, Wanted
@@ -33,8 +34,6 @@ from bowspark.lake.records import digest
 from bowspark.lake.spark_types import arrow_field
 from bowspark.settings import InputSettings
 
-ORIGIN = "bowspark_origin"
-ROW_NUMBER = "bowspark_row"
 _DAY = "bowspark_day"
 _MICROSECONDS_IN_A_DAY = 86_400 * 10**6
 _MOST_PARTITIONS = 10_000
@@ -52,11 +51,6 @@ class _Scanned:
     extents: dict[str, tuple[int, int, bool]]  # The least, the greatest, and whether any is null.
 
 
-def column(*path: str) -> Column:
-    """Refer to a column, or to a member of one, by names that may hold dots or backticks."""
-    return functions.col(".".join("`" + name.replace("`", "``") + "`" for name in path))
-
-
 def with_member_columns(
     frame: DataFrame, settings: InputSettings, wanted: Wanted
 ) -> tuple[DataFrame, dict[str, tuple[str, ...]]]:
@@ -64,54 +58,6 @@ def with_member_columns(
     paths = {".".join(p): p for p in wanted_members(_arrow_schema(frame), settings, wanted)}
     added = (column(*path).alias(name) for name, path in paths.items())
     return frame.select("*", *added) if paths else frame, paths
-
-
-def coded_name(name: str) -> str:
-    """Spell a column's name in hexadecimal, since `mapInArrow` fails on a name with a dot."""
-    return name.encode().hex()
-
-
-def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Give the columns with a `coded_name` their own names back."""
-    ours = (ORIGIN, ROW_NUMBER)
-    names = [n if n in ours else bytes.fromhex(n).decode() for n in batch.schema.names]
-    return batch.rename_columns(names)
-
-
-def for_arrow(value: Column, kind: types.DataType) -> Column:
-    """Cast a column, if `mapInArrow` would fail on its type, in a way that loses nothing."""
-    return value if _suits_arrow(kind) else value.cast(_rebuilt(kind, for_python=True))
-
-
-def from_arrow(value: Column, kind: types.DataType) -> Column:
-    """Undo `for_arrow`, given the type that the column had."""
-    return value if _suits_arrow(kind) else value.cast(_rebuilt(kind, for_python=False))
-
-
-def _suits_arrow(kind: types.DataType) -> bool:
-    carrier = _rebuilt(kind, for_python=True)
-    return isinstance(kind, types.NullType) or carrier.simpleString() == kind.simpleString()
-
-
-def _rebuilt(kind: types.DataType, *, for_python: bool) -> types.DataType:
-    """Rebuild a type with nulls allowed everywhere and, for Python, with only what Arrow holds."""
-    inner = partial(_rebuilt, for_python=for_python)
-    match kind:
-        case types.ArrayType():
-            return types.ArrayType(inner(kind.elementType))
-        case types.MapType():
-            return types.MapType(inner(kind.keyType), inner(kind.valueType))
-        case types.StructType():
-            renames = for_python and len(set(kind.names)) < len(kind)
-            names = map(str, range(len(kind))) if renames else kind.names
-            members = zip(names, kind, strict=True)
-            return types.StructType([types.StructField(n, inner(m.dataType)) for n, m in members])
-        case types.NullType() | types.CharType() | types.VarcharType():
-            return types.StringType()  # For good: nothing can be cast to these.
-        case types.YearMonthIntervalType() if for_python:
-            return types.IntegerType()
-    # pyspark 3.5 has no class for a calendar interval.
-    return types.StringType() if for_python and kind.simpleString() == "interval" else kind
 
 
 def plan_table(

@@ -11,17 +11,10 @@ from pyspark.sql import DataFrame, DataFrameReader, SparkSession, functions
 from pyspark.sql.types import StructType
 
 from bowspark.arrays import consecutive_groups
+from bowspark.engines.spark.columns import ORIGIN, ROW_NUMBER, coded_name, column, decoded
 from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session, Shared
-from bowspark.engines.spark.tables import (
-    ORIGIN,
-    ROW_NUMBER,
-    coded_name,
-    column,
-    decoded,
-    origin_of,
-    table_rows,
-)
+from bowspark.engines.spark.tables import origin_of, table_rows
 from bowspark.engines.tasks import Parallelism
 from bowspark.errors import InputError, listing
 from bowspark.features.documents import Documents

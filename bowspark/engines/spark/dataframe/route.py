@@ -30,6 +30,7 @@ from bowspark.engines.base import (
     merge_into,
 )
 from bowspark.engines.direct import damage_by_file, damage_in
+from bowspark.engines.spark.columns import coded_name
 from bowspark.engines.spark.dataframe.read import (
     Decoder,
     fits_in_a_row,
@@ -45,7 +46,6 @@ from bowspark.engines.spark.internals import is_failed_read
 from bowspark.engines.spark.jobs import carrying_errors
 from bowspark.engines.spark.session import Session
 from bowspark.engines.spark.solvers import MllibSolvers
-from bowspark.engines.spark.tables import coded_name
 from bowspark.errors import BowsparkError, DamagedCountsError, DamagedInputError
 from bowspark.features.documents import Documents
 from bowspark.lake.count_packs import PackFile

@@ -10,8 +10,8 @@ from pyarrow import types
 from pyspark.sql import DataFrame, SparkSession, functions
 
 from bowspark.arrays import consecutive_groups
+from bowspark.engines.spark.columns import column
 from bowspark.engines.spark.dataframe.read import spark_url
-from bowspark.engines.spark.tables import column
 from bowspark.features.documents import PARTITION
 from bowspark.lake.partitions import parse_partition
 from bowspark.lake.sink import Sink
