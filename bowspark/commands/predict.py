@@ -31,7 +31,7 @@ from bowspark.pipeline.datasets import (
 )
 from bowspark.pipeline.destination import Destination, opened_destination, output_names, read_output
 from bowspark.pipeline.job import Planner, run_job
-from bowspark.pipeline.outputs import CountedTexts, Output, output_of
+from bowspark.pipeline.outputs import CountedTexts, Output, most_rows_at_once, output_of
 from bowspark.pipeline.publish import rollback_note
 from bowspark.progress import Progress, log
 from bowspark.settings import Settings
@@ -159,6 +159,7 @@ def _apply(
         shape=shape,
         make_rows=partial(_rows, output, names, run.name),
         text=output.model.vectorizer.text,
+        most_rows=most_rows_at_once(output),
         recipe=digest(recipe),
         old_versions={name: digest(recipe, own.fingerprint()) for name, own in partitions.items()},
         objections=partial(drift.objections, settings.gate, run.manifest),

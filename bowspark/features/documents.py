@@ -1,5 +1,6 @@
 """The batches that engines move: documents before and after counting."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +34,13 @@ class Documents:
     texts: pa.Array
     rows: pa.Table
     irregular: pa.Table = field(default_factory=lambda: NO_IRREGULAR)
+
+    def in_slices(self, most_rows: int) -> Iterator["Documents"]:
+        """Cut the batch into at least one smaller one. The first has the irregular rows' tally."""
+        yield Documents(self.texts[:most_rows], self.rows[:most_rows], self.irregular)
+        for start in range(most_rows, len(self.rows), most_rows):
+            rows = slice(start, start + most_rows)
+            yield Documents(self.texts[rows], self.rows[rows])
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from bowspark.errors import InputError
 from bowspark.lake.runs.store import open_run
 from bowspark.lake.storage import arrow_location
 from bowspark.models.model import Model
-from bowspark.pipeline.outputs import prediction_output, prediction_table
+from bowspark.pipeline.outputs import prediction_output, prediction_tables
 from bowspark.settings.conflicts import refuse_unused
 from bowspark.settings.keywords import settings_from_keywords
 from bowspark.settings.schema import PredictSettings
@@ -78,11 +78,11 @@ def predict_udf(
     def prediction(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
         # Spark's small batches would each repeat the work on distinct words.
         for group in grouped_by_size(batches, size):
-            table = prediction_table(shipped.load(), pa.chunked_array(group), asked)
-            yield from (b.to_struct_array() if details else b[0] for b in table.to_batches())
+            for table in prediction_tables(shipped.load(), pa.chunked_array(group), asked):
+                yield from (b.to_struct_array() if details else b[0] for b in table.to_batches())
 
     def frame(texts: pd.Series) -> pd.DataFrame:
-        table = prediction_table(shipped.load(), texts, asked)
+        table = pa.concat_tables(prediction_tables(shipped.load(), texts, asked))
         # Beside a null, pandas would otherwise turn integers into floats, and round large ones.
         return table.to_pandas(integer_object_nulls=True, maps_as_pydicts="strict")
 

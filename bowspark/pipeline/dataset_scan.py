@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -66,6 +67,7 @@ class Writing:
     shape: dict[str, str]  # What all files must have in common, by what the user would call it.
     make_rows: Callable[[Documents], MadeRows]
     text: TextSettings = field(default_factory=TextSettings)
+    most_rows: int | None = None  # That `make_rows` may be given at once, if its rows are large.
     recipe: str = ""  # A digest of whatever shapes the rows, besides the input.
     # What format version 1 would record for this call, by input or by partition.
     old_versions: dict[str, str] = field(default_factory=dict)
@@ -177,6 +179,8 @@ def scan_inputs(
     sink = replace(sink, partitions=unread.partition_count())
     job = planner.start([unread], dataset.folder)
     documents = job.route.documents(unread, writing.text)
+    if writing.most_rows:
+        documents = documents.flat_map(partial(Documents.in_slices, most_rows=writing.most_rows))
     job.progress.step(writing.activity, "write")
     adds_key = len(writing.partition_keys) > len(corpus.partition_keys)
     new_key = writing.partition_keys[-1] if adds_key else None

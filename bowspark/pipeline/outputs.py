@@ -20,6 +20,7 @@ from bowspark.features.vectorizer import Vectorizer
 from bowspark.lake.inputs.formats.text_files import check_row_size
 from bowspark.lake.records import digest
 from bowspark.lake.spark_types import VECTOR, vector_column
+from bowspark.models.classifier import MOST_SCORES_AT_ONCE
 from bowspark.models.model import Model, Texts
 from bowspark.models.multilabel.classifier import MultilabelClassifier
 from bowspark.models.topics import TOPIC_MIX
@@ -261,18 +262,29 @@ def prediction_output(model: Model, options: PredictSettings) -> PredictionOutpu
     return TopicOutput(model)
 
 
-def prediction_table(model: Model, texts: Texts, options: PredictSettings) -> pa.Table:
+def most_rows_at_once(output: Output) -> int:
+    """Limit a batch's rows, since with many classes a short text's output is far the larger."""
+    if isinstance(output, TopicOutput):
+        return MOST_SCORES_AT_ONCE // len(output.model.topic_model.weights)
+    if not isinstance(output, PredictionOutput):
+        return MOST_SCORES_AT_ONCE
+    options, classes = output.options, len(output.model.classifier.labels)
+    return MOST_SCORES_AT_ONCE // (classes if options.probabilities else min(options.top, classes))
+
+
+def prediction_tables(model: Model, texts: Texts, options: PredictSettings) -> Iterator[pa.Table]:
     """Make the columns that `predict` would write for these texts, one batch of them at a time."""
     valid, output = as_texts(texts), prediction_output(model, options)
     batch_numbers = string_bytes(valid)[0][:-1] // batch_bytes(model.vectorizer.text)
-    cuts = [0, *np.flatnonzero(np.diff(batch_numbers)) + 1, len(valid)]
-    batches = (CountedTexts.of(valid[a:b], model.vectorizer) for a, b in pairwise(cuts))
-    return pa.concat_tables(map(output.table, batches))
+    most_rows = most_rows_at_once(output)
+    inner = {*np.flatnonzero(np.diff(batch_numbers)) + 1, *range(most_rows, len(valid), most_rows)}
+    for start, stop in pairwise([0, *sorted(inner), len(valid)]):
+        yield output.table(CountedTexts.of(valid[start:stop], model.vectorizer))
 
 
 def predict_texts(model: Model, texts: Texts, options: PredictSettings) -> list[dict[str, Any]]:
     """Give each text the columns that `predict` would write for it."""
-    rows = prediction_table(model, texts, options).to_pylist()
+    rows = pa.concat_tables(prediction_tables(model, texts, options)).to_pylist()
     for row in rows:
         if row.get("probabilities"):  # Arrow gives a map as a list of pairs.
             row["probabilities"] = dict(row["probabilities"])

@@ -5,10 +5,13 @@ from io import BytesIO, TextIOWrapper
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from bowspark import load, predict
 from bowspark.errors import InputError
+from bowspark.pipeline import outputs
+from bowspark.settings.schema import PredictSettings
 from tests.lakes import (
     assert_close,
     current,
@@ -220,3 +223,25 @@ def test_a_blank_text_or_line_gets_no_prediction(embedded, model, monkeypatch):
     monkeypatch.setattr("sys.stdin", TextIOWrapper(BytesIO(b"\ntides\n")))
     lines = embedded.call("predict", model, "-", "--top", 2).out.splitlines()
     assert (lines[0], lines[1].split("\t")[0]) == ("\t\t0\t", "sailing")
+
+
+def test_wide_rows_are_made_in_small_batches_and_come_out_the_same(
+    embedded, model, tmp_path, monkeypatch
+):
+    texts = [row["text"] for row in made_up_rows(50)]
+    lines = ["text,note", *(f'"{text}",x' for text in texts), ",", "tide"]
+    (file := tmp_path / "new.csv").write_text("\n".join(lines))
+    call = ("predict", model, file, "--probabilities", "--out")
+    whole = embedded.json(*call, tmp_path / "whole")
+    asked = PredictSettings(probabilities=True)
+    (expected,) = outputs.prediction_tables(load(model), texts, asked)
+
+    monkeypatch.setattr(outputs, "MOST_SCORES_AT_ONCE", 7 * len(load(model).labels))
+    sliced = embedded.json(*call, tmp_path / "sliced")
+    assert read(tmp_path / "sliced") == read(tmp_path / "whole")
+    assert sliced["irregular"] == whole["irregular"] != {}
+    (written,) = (tmp_path / "sliced").glob("*.parquet")
+    assert pq.read_metadata(written).num_row_groups == 8
+    tables = list(outputs.prediction_tables(load(model), texts, asked))
+    assert max(map(len, tables)) == 7
+    assert pa.concat_tables(tables) == expected
