@@ -124,9 +124,6 @@ TARGETS = {
         _peer("mllib", _Lake(4000), "--heap", "18g"),  # Room for more of what it caches.
         10,
     ),
-    "cluster": Contest(
-        "Two standalone workers, 1 GB on S3", "mllib", ours_on_cluster, mllib_on_cluster, 5
-    ),
     "dataframe": replace(
         _MAIN,
         work="Spark, 1 GB, DataFrames only",
@@ -163,6 +160,10 @@ TARGETS = {
         _ingest,
         lambda bench: _job("copy-csv", bench.csv(1000), bench.fresh("peer")),
         1,
+    ),
+    # Last, since its servers stay until the benchmark ends.
+    "cluster": Contest(
+        "Two standalone workers, 1 GB on S3", "mllib", ours_on_cluster, mllib_on_cluster, 5
     ),
 }
 OTHERS = {
