@@ -170,6 +170,12 @@ OTHERS = {
     "hashing": replace(
         _MAIN, peer="mllib-hashing", theirs=_peer("mllib-hashing", _GIGABYTE), target=2.8
     ),
+    "empty-stages": replace(
+        _MAIN,
+        work="Two passes through `mapInArrow` that do nothing, 1 GB",
+        ours=lambda bench: _job("empty-stages", bench.lake(1000), bench.fresh("ours")),
+        target=None,
+    ),
     "submit": replace(_MAIN, work="spark-submit, 1 GB", ours=_submitted, target=4),
     "nltk": Contest(
         "Spark, 250 MB", "spark-nltk", _ours(_QUARTER, *SPARK), _peer("spark-nltk", _QUARTER), 10

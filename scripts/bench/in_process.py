@@ -201,7 +201,7 @@ def scoring_table(bench: Bench, repeats: int) -> Table:
                     _seconds(partial(_predict_each, model, lists), repeats) / len(unseen) * 1e6
                     for model in (peer, run.model)
                 )
-            yield [name, call, f"{theirs:.0f}", f"{ours:.0f}", f"**{theirs / ours:.1f}**"]
+            yield [name, call, f"{theirs:.0f}", f"{ours:.0f}", f"**{theirs / ours:.2f}**"]
 
 
 def _predict_each(model: Any, lists: list[list[str]]) -> None:

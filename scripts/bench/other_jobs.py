@@ -28,6 +28,18 @@ def stages(lake: str, out: str) -> None:
     scored.select("id", "label", "predictedLabel", "probability").write.parquet(out)
 
 
+def empty_stages(lake: str, out: str) -> None:
+    """Pass the rows to Python as `stages` does and do nothing with them, which is its limit."""
+    from peers import start_spark
+
+    rows = start_spark("local[2]").read.parquet(lake)
+    first_labels = rows.select("text", "label").mapInArrow(
+        lambda batches: (batch.select(["label"])[:1] for batch in batches), "label string"
+    )
+    first_labels.collect()
+    rows.mapInArrow(lambda batches: batches, rows.schema).select("id", "label").write.parquet(out)
+
+
 def plan(lake: str, files: str) -> None:
     """Find and check the input as `train` does, and read no row."""
     from bowspark.lake.inputs.columns import Wanted
@@ -51,6 +63,7 @@ if __name__ == "__main__":
     jobs: dict[str, Callable[..., None]] = {
         "copy-csv": copy_csv,
         "stages": stages,
+        "empty-stages": empty_stages,
         "call": call,
         "plan": plan,
     }
