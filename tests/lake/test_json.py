@@ -131,3 +131,10 @@ def test_a_file_with_the_datas_columns_is_no_side_file(embedded, folder, out):
 def test_an_error_names_a_side_file_of_any_other_name(embedded, folder, out):
     (folder / "about.json").write_text(json.dumps({"a": "x", "b": "y", "c": "z"}))
     assert "about.json" in embedded.refusal("train", folder, "--out", out)
+
+
+def test_the_reason_for_an_unclosed_string_is_a_whole_phrase(embedded, tmp_path, out):
+    (file := tmp_path / "rows.jsonl").write_text('{"text": "tide"}\n{"text": "never closed}\n')
+    refusal = embedded.refusal("ingest", file, "--out", out)
+    assert "line 2 is not JSON" in refusal
+    assert " at)" not in refusal

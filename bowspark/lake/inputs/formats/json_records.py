@@ -285,7 +285,9 @@ def _loads(text: str, first_line: int) -> Any:
         return _PARSER.decode(text)
     except (ValueError, RecursionError) as error:
         line = first_line + getattr(error, "lineno", 1) - 1
-        raise DamageError(f"line {line:,} is not JSON ({getattr(error, 'msg', error)})") from None
+        # Some of Python's reasons end in "at" or "starting at", and leave the place to the caller.
+        reason = str(getattr(error, "msg", error)).removesuffix(" at").removesuffix(" starting")
+        raise DamageError(f"line {line:,} is not JSON ({reason})") from None
 
 
 def _table_in(value: Any) -> list[Any] | None:
