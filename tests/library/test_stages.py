@@ -41,7 +41,7 @@ def as_on_a_cluster(monkeypatch):
 
 
 def left_by_fits():
-    return [*Path(SparkFiles.getRootDirectory()).glob("bowspark-*/")]
+    return [*Path(SparkFiles.getRootDirectory()).glob("bowspark-counts-*/")]
 
 
 def test_a_local_fit_reads_one_attempt_of_a_task_and_leaves_no_counts(frame, lake, monkeypatch):

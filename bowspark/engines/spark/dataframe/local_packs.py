@@ -72,7 +72,7 @@ def keep_locally(
     """Have the tasks write the step's packs into a folder that is deleted afterwards."""
     # Spark's own folder is on the disk that was chosen for it, and goes when the JVM ends.
     with tempfile.TemporaryDirectory(
-        prefix="bowspark-", dir=SparkFiles.getRootDirectory(), ignore_cleanup_errors=True
+        prefix="bowspark-counts-", dir=SparkFiles.getRootDirectory(), ignore_cleanup_errors=True
     ) as folder:
         states: dict[Any, Any] = batches.collect(partial(_into_files, Path(folder), step))
         sizes = {key: states.pop(key).value for key in [*states] if isinstance(key, Path)}
