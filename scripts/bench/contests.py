@@ -1,6 +1,7 @@
 """Whole-process contests: one command of ours against one of a peer's."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -9,7 +10,7 @@ from pathlib import Path
 import shapes
 from bench_files import BOWSPARK, DATAFRAMES, EMBEDDED, HERE, SPARK, Bench, Command, Table, set_up
 from cluster import mllib_on_cluster, ours_on_cluster
-from measuring import measure, medians
+from measuring import Measurement, measure, median_of
 
 
 @dataclass(frozen=True)
@@ -203,12 +204,21 @@ _CHARTED = {
 }
 
 
+def _timed(contests: Sequence[Contest], bench: Bench, repeats: int) -> dict[Command, Measurement]:
+    """Run ours both before and after each peer, since the machine's speed drifts meanwhile."""
+    rivals: dict[Command, list[Command]] = defaultdict(list)
+    for contest in contests:
+        rivals[contest.theirs].append(contest.ours)
+    runs: dict[Command, list[Measurement]] = defaultdict(list)
+    for theirs, ours in [*rivals.items()] * repeats:
+        for command in (*ours, theirs, *ours):
+            runs[command].append(measure(command(bench)))
+    return {command: median_of(own) for command, own in runs.items()}
+
+
 def contest_table(names: Sequence[str], bench: Bench, repeats: int) -> Table:
     contests = {name: CONTESTS[name] for name in names}
-    commands = list(dict.fromkeys(c for one in contests.values() for c in (one.ours, one.theirs)))
-    timed = dict(
-        zip(commands, medians([partial(c, bench) for c in commands], repeats), strict=True)
-    )
+    timed = _timed([*contests.values()], bench, repeats)
     yield ["Name", "Work", "Peer", "Peer, s", "Ours, s", "Ratio", "Target", "Python, GB"]
     yield ["---", "---", "---", "--:", "--:", "--:", "--:", "--:"]
     for name, contest in contests.items():

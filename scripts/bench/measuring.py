@@ -26,10 +26,12 @@ class Measurement:
 def medians(commands: Sequence[Callable[[], Sequence[object]]], repeats: int) -> list[Measurement]:
     """In rounds, so that a slow spell of the machine falls on all sides alike."""
     rounds = [[measure(command()) for command in commands] for _ in range(repeats)]
-    return [
-        Measurement(median(run.seconds for run in runs), max(run.python_gb for run in runs))
-        for runs in zip(*rounds, strict=True)
-    ]
+    return [median_of(runs) for runs in zip(*rounds, strict=True)]
+
+
+def median_of(runs: Sequence[Measurement]) -> Measurement:
+    """Give the median time of one command's runs, and the highest peak of memory."""
+    return Measurement(median(run.seconds for run in runs), max(run.python_gb for run in runs))
 
 
 def measure(command: Sequence[object]) -> Measurement:
