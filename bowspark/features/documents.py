@@ -1,18 +1,18 @@
 """The batches that engines move: documents before and after counting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bowspark.arrays import Floats, Mask, whole
+from bowspark.arrays import Floats, Ints, Mask, whole
 from bowspark.errors import InputError
 from bowspark.features.counts import Counts, count_terms
 from bowspark.features.irregular import NO_IRREGULAR
 from bowspark.features.labels import RowLabels
-from bowspark.features.text_hashes import groups_of, text_hashes
+from bowspark.features.text_hashes import exact_hashes, groups_of, text_hashes
 from bowspark.settings import TextSettings
 from bowspark.text.decoding import valid_strings
 
@@ -22,6 +22,8 @@ KEPT = "kept:"
 # The folder of each row's partition in our output.
 PARTITION = "bowspark:partition"
 WEIGHT = "weight"  # Our name for the column of `--weight-col`.
+# It is shown a batch's valid texts, their exact hashes and their sources, while those are at hand.
+Sampler = Callable[[pa.Array, Ints, Ints], None]
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,17 @@ def weights_of(rows: pa.Table) -> Floats:
 
 
 def count_documents(
-    documents: Documents, settings: TextSettings, most_spellings: int = 0
+    documents: Documents,
+    settings: TextSettings,
+    most_spellings: int = 0,
+    sample: Sampler | None = None,
 ) -> CountedDocuments:
     """Count each document's terms, and note its text's hash and whether it was repaired."""
     texts, repaired = checked_texts(documents)
-    rows = documents.rows.append_column("text_hash", pa.array(text_hashes(texts)))
+    exact = exact_hashes(texts)
+    if sample:
+        sample(texts, exact, documents.rows["source"].to_numpy())
+    rows = documents.rows.append_column("text_hash", pa.array(text_hashes(texts, exact)))
     rows = rows.append_column("repaired", pa.array(repaired))
     return CountedDocuments(count_terms(texts, settings, most_spellings), rows, documents.irregular)
 

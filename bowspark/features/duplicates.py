@@ -124,7 +124,7 @@ class TextSample:
     @classmethod
     def of(cls, hashes: Ints, most: int) -> "TextSample":
         """Remember the texts that have these hashes."""
-        return cls(_lowest(_sample_keys(hashes), most), most)
+        return cls(_lowest(np.sort(_sample_keys(hashes)), most), most)
 
     def merge(self, other: "TextSample") -> "TextSample":
         return TextSample(_lowest(np.concatenate([self.keys, other.keys]), self.most), self.most)
@@ -145,7 +145,8 @@ def _sample_keys(hashes: Ints) -> Ints:
 
 
 def _lowest(keys: Ints, most: int) -> Ints:
-    keys = np.sort(keys, kind="stable")  # It merges two sorted runs in one pass.
+    """Keep the lowest distinct keys of one or two sorted runs, which this sort only merges."""
+    keys = np.sort(keys, kind="stable")
     is_first = np.ones(len(keys), bool)
     is_first[1:] = keys[1:] != keys[:-1]
     return keys[is_first][:most]

@@ -60,7 +60,7 @@ class Votes:
     def of(cls, texts: pa.Array) -> "Votes":
         """Take the votes of texts that have no source."""
         ballots = Ballots(cls.ceiling)
-        ballots.add_texts(texts, np.zeros(len(texts), int))
+        ballots.add_texts(texts, exact_hashes(texts), np.zeros(len(texts), int))
         return cls().merge(ballots.votes())
 
     def merge(self, other: "Votes") -> "Votes":
@@ -110,9 +110,9 @@ class Ballots:
         self._ceiling = ceiling
         self._by_hash: dict[int, tuple[bytes, int]] = {}  # An excerpt and its source.
 
-    def add_texts(self, texts: pa.Array, sources: Ints) -> None:
-        """Keep those of the texts that belong in the sample so far."""
-        hashes, (offsets, data) = exact_hashes(texts), string_bytes(texts)
+    def add_texts(self, texts: pa.Array, hashes: Ints, sources: Ints) -> None:
+        """Keep those of the texts that belong in the sample so far, by their exact hashes."""
+        offsets, data = string_bytes(texts)
         rows = np.flatnonzero(hashes <= np.uint64(self._ceiling))
         for row in rows[np.unique(hashes[rows], return_index=True)[1][:_SAMPLE_SIZE]]:
             excerpt = excerpt_of(data[offsets[row] : offsets[row + 1]])
@@ -123,7 +123,8 @@ class Ballots:
 
     def add_documents(self, batch: Documents) -> None:
         """Keep those of the documents that belong in the sample so far."""
-        self.add_texts(checked_texts(batch)[0], batch.rows["source"].to_numpy())
+        texts, _ = checked_texts(batch)
+        self.add_texts(texts, exact_hashes(texts), batch.rows["source"].to_numpy())
 
     def votes(self) -> Votes:
         """Detect the language of each text that is left."""

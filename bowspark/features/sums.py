@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from bowspark.arrays import STRING, Ints, grouping, table_from_bytes, table_to_bytes, whole
 from bowspark.text.numbering import numbered
+from bowspark.text.ordering import taken
 
 _LEAST_ROWS_TO_FOLD = 1_000_000
 
@@ -44,7 +45,9 @@ class Sums:
         """
         table = pa.concat_tables(self._parts).combine_chunks()
         order, bounds = grouping(groups_of(table), count)
-        table = table.take(order)
+        table = pa.table(
+            [_taken(whole(column), order) for column in table.columns], schema=table.schema
+        )
         for start, stop in pairwise(bounds.tolist()):
             yield Sums(table[start:stop], self._keys, folded=self._folded)
 
@@ -62,6 +65,11 @@ class Sums:
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickling a slice of an Arrow table would carry the whole of its buffers.
         return _restored, (table_to_bytes(self.table()), self._keys)
+
+
+def _taken(column: pa.Array, order: Ints) -> pa.Array:
+    is_terms = column.type == STRING and column.null_count == 0
+    return taken(column, order) if is_terms else column.take(order)
 
 
 def _folded(table: pa.Table, keys: list[str]) -> pa.Table:

@@ -26,10 +26,11 @@ _CHARACTERS_WITH_CASE = 0x1F000  # No later code point has a capital or is a spa
 _IGNORED = regex.compile(r"[\p{White_Space}\N{ZERO WIDTH SPACE}\N{COMBINING DOT ABOVE}]")
 
 
-def text_hashes(texts: pa.Array) -> Ints:
-    """Hash each text, which must be valid UTF-8 and not null."""
+def text_hashes(texts: pa.Array, exact: Ints | None = None) -> Ints:
+    """Hash each text, which must be valid UTF-8 and not null. Its `exact_hashes` may be known."""
+    exact = exact_hashes(texts) if exact is None else exact
     groups = _letter_sums(texts) * np.uint16(0x9E37)  # The factor parts sums that are close.
-    return groups.astype(np.uint64) << _EXACT_BITS | exact_hashes(texts) & np.uint64(2**48 - 1)
+    return groups.astype(np.uint64) << _EXACT_BITS | exact & np.uint64(2**48 - 1)
 
 
 def groups_of(hashes: Ints) -> Ints:

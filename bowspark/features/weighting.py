@@ -43,7 +43,7 @@ def weighted(
 
 def raw_weights(counts: csr_matrix, idf: Floats, mean_length: float, formula: str) -> Floats:
     """Compute term frequency times IDF for each stored count, before any normalizing."""
-    values = idf.take(counts.indices)
+    values = idf[counts.indices]  # `take` would first widen the indices, and be half as fast.
     values *= term_weights(counts, mean_length, formula)
     return values
 

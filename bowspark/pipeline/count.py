@@ -13,7 +13,7 @@ import pyarrow as pa
 from bowspark.engines.base import Batches, Route, WritingStep
 from bowspark.errors import InputError
 from bowspark.features.blocks import in_blocks, in_slices
-from bowspark.features.documents import CountedDocuments, Documents, count_documents
+from bowspark.features.documents import CountedDocuments, Documents, Sampler, count_documents
 from bowspark.features.holdout import Holdout, Split, Splitter
 from bowspark.features.irregular import filtered_rows, irregular_sums, irregular_totals
 from bowspark.features.labels import RowLabels
@@ -221,9 +221,11 @@ def text_recipe(text: TextSettings) -> str:
     return digest(text, analyzer_versions(text), TERMS_VERSION)
 
 
-def count_batch(text: TextSettings, max_classes: int | None, batch: Documents) -> CountedDocuments:
+def count_batch(
+    text: TextSettings, max_classes: int | None, batch: Documents, sample: Sampler | None = None
+) -> CountedDocuments:
     """Count one batch's terms, with the words behind its stems."""
-    documents = count_documents(batch, text, MOST_IN_A_BATCH)
+    documents = count_documents(batch, text, MOST_IN_A_BATCH, sample)
     # Checked for each batch too, so that the refusal does not wait for the whole input.
     if max_classes:
         classes = len(documents.labels().classes())
@@ -291,12 +293,7 @@ def _new_packs(
 ) -> Iterator[pa.Table | tuple[int, Packed]]:
     """Count and pack one task's documents, and add their votes on the language if it is open."""
     ballots = Ballots(votes.ceiling if votes else 0)
-
-    def counted(batch: Documents) -> CountedDocuments:
-        if votes:
-            ballots.add_documents(batch)
-        return count_batch(text, max_classes, batch)
-
+    counted = partial(count_batch, text, max_classes, sample=ballots.add_texts if votes else None)
     yield from pack(map(counted, batches))
     yield 0, Packed(votes=votes and votes.merge(ballots.votes()))
 
