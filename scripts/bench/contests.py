@@ -171,11 +171,11 @@ OTHERS = {
     "hashing": replace(
         _MAIN, peer="mllib-hashing", theirs=_peer("mllib-hashing", _GIGABYTE), target=2.8
     ),
-    "empty-stages": replace(
-        _MAIN,
-        work="Two passes through `mapInArrow` that do nothing, 1 GB",
-        ours=lambda bench: _job("empty-stages", bench.lake(1000), bench.fresh("ours")),
-        target=None,
+    "empty-stages": Contest(
+        "pyspark.ml `fit` and `transform`, 1 GB",
+        "the same two passes, doing nothing",
+        TARGETS["stages"].ours,
+        lambda bench: _job("empty-stages", bench.lake(1000), bench.fresh("peer")),
     ),
     "submit": replace(_MAIN, work="spark-submit, 1 GB", ours=_submitted, target=4),
     "nltk": Contest(
