@@ -67,15 +67,19 @@ class Sums:
         return _restored, (table_to_bytes(self.table()), self._keys)
 
 
+def _is_terms(column: pa.Array | pa.ChunkedArray) -> bool:
+    """Tell whether a column suits the compiled loops for strings, which know no nulls."""
+    return column.type == STRING and column.null_count == 0
+
+
 def _taken(column: pa.Array, order: Ints) -> pa.Array:
-    is_terms = column.type == STRING and column.null_count == 0
-    return taken(column, order) if is_terms else column.take(order)
+    return taken(column, order) if _is_terms(column) else column.take(order)
 
 
 def _folded(table: pa.Table, keys: list[str]) -> pa.Table:
     totals = [name for name in table.column_names if name not in keys]
     first = table[keys[0]]
-    if len(keys) == 1 and first.type == STRING and first.null_count == 0:  # Terms are the most.
+    if len(keys) == 1 and _is_terms(first):  # Terms are the most.
         distinct, places = numbered(whole(first))
         columns = {keys[0]: distinct}
         for name in totals:
